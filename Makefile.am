@@ -1,0 +1,36 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -Isrc -D_POSIX_C_SOURCE=200809L
+AM_CFLAGS = -std=c11 -ffp-contract=off -fvisibility=hidden $(WARNINGS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+check_LIBRARIES =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+TESTS =
+
+# The compiler, for the opgen program and the tests.
+noinst_LIBRARIES = libcompiler.a
+libcompiler_a_SOURCES =
+
+# libopgen with its internal names in reach, for the same two.
+noinst_LTLIBRARIES += libruntime.la
+libruntime_la_SOURCES =
+
+include src/base/local.mk
+include src/abi/local.mk
+include src/lexer/local.mk
+include src/ir/local.mk
+include src/reference/local.mk
+include src/schedule/local.mk
+include src/machine/local.mk
+include src/emit/local.mk
+include src/plan/local.mk
+include src/runtime/local.mk
+include src/sim/local.mk
+include src/cli/local.mk
+include ops/local.mk
+include tests/local.mk

@@ -1,0 +1,1 @@
+libruntime_la_SOURCES += src/abi/kernel.h src/abi/manifest.h src/abi/operators.h src/abi/signature.h src/abi/types.h

@@ -1,0 +1,34 @@
+// The manifest: all that the runtime knows of a compiled file. With the parameter layout of
+// kernel.h, it is the whole contract between the compiler and the runtime.
+#ifndef OPGEN_ABI_MANIFEST_H
+#define OPGEN_ABI_MANIFEST_H
+
+#include "abi/kernel.h"
+#include "abi/signature.h"
+
+enum { OG_MANIFEST_VERSION = 1 };
+
+// The initialised `.visible .global .b8` array that holds the manifest's text and a NUL.
+#define OG_MANIFEST_SYMBOL "opgen_manifest"
+
+// One op with its type parameters chosen.
+struct og_instance {
+    struct og_signature signature;
+    // For each written parameter, the read ones (a bit each, itself too) that must be copied before
+    // the first launch if they are the same view, because a thread may read what another wrote.
+    uint32_t hazards[OG_MAX_PARAMS];
+    struct og_program program;
+};
+
+struct og_manifest {
+    int arch;        // 80 for sm_80
+    int ptx_version; // 70 for 7.0
+    int instance_count;
+    struct og_instance *instances; // those of one op are adjacent
+};
+
+// Passes the manifest's text, which is ASCII, to `put` piece by piece.
+void og_manifest_write(const struct og_manifest *manifest,
+                       void (*put)(void *context, const char *bytes, size_t length), void *context);
+
+#endif

@@ -1,0 +1,1 @@
+libcompiler_a_SOURCES += src/emit/compile.h

@@ -1,0 +1,119 @@
+// The IR: for each op and choice of types, a graph of typed values with axis sets.
+#ifndef OPGEN_IR_IR_H
+#define OPGEN_IR_IR_H
+
+#include "abi/signature.h"
+#include "base/diagnostic.h"
+
+// X(NAME, text). The operand has the result's type, except under ARGMIN and ARGMAX, which give i64:
+// the checker casts integers to i64 for SUM and PROD, and anything to bool for ANY and ALL.
+#define IR_REDUCTIONS(X)                                                                           \
+    X(SUM, "sum")                                                                                  \
+    X(PROD, "prod")                                                                                \
+    X(MEAN, "mean")                                                                                \
+    X(VAR, "var")                                                                                  \
+    X(NORM2, "norm2")                                                                              \
+    X(LOGSUMEXP, "logsumexp")                                                                      \
+    X(MIN, "min")                                                                                  \
+    X(MAX, "max")                                                                                  \
+    X(ARGMIN, "argmin")                                                                            \
+    X(ARGMAX, "argmax")                                                                            \
+    X(ANY, "any")                                                                                  \
+    X(ALL, "all")
+
+#define IR_REDUCTION_ENUM(name, text) IR_##name,
+enum ir_reduction { IR_REDUCTIONS(IR_REDUCTION_ENUM) IR_REDUCTION_COUNT };
+
+enum ir_kind {
+    IR_CONSTANT, // `bits`
+    IR_SCALAR,   // `param`, widened
+    IR_SIZE,     // the product of the extents of `list`, as i64
+    IR_INDEX,    // the row-major position along `list`, as i64
+    IR_LOAD,     // `param`, widened; operand i, an i64, is the position along list.axes[i], which
+                 // is never a group. An inout gives its value before the call.
+    IR_OPERATOR, // `op` on the operands; a CAST or BITCAST is to `target`
+    IR_REDUCE,   // `reduction` of operand 0 over `list`
+    IR_ARGUMENT, // parameter `param` of a prelude function
+};
+
+enum { IR_MAX_OPERANDS = 8 };
+
+// Axes in the order written, which matters to positions.
+struct ir_axis_list {
+    int count;
+    int8_t axes[OG_MAX_AXES];
+};
+
+struct ir_value {
+    int id; // its place in the graph; operands come first
+    enum ir_kind kind;
+    opgen_type type;  // always wide: bool, i32, u32, i64, u64, f32 or f64
+    og_axis_set axes; // those along which it may vary
+    int operand_count;
+    struct ir_value *operands[IR_MAX_OPERANDS];
+    enum og_operator op;
+    enum ir_reduction reduction;
+    opgen_type target;
+    uint64_t bits;
+    int param;
+    struct ir_axis_list list;
+    struct span span;
+};
+
+// The value has the type og_type_wide() of the parameter's, and no axis that the parameter lacks.
+// Storing narrows as a CAST does.
+struct ir_store {
+    int param;
+    struct ir_value *value;
+};
+
+struct ir_graph {
+    VECTOR(struct ir_value *) values;
+    VECTOR(struct ir_store) stores; // one for each output, and each inout that is assigned
+};
+
+// One op with its type parameters chosen.
+struct ir_instance {
+    struct og_signature signature;
+    struct ir_graph graph;   // as checked: nothing is folded
+    const char *comment;     // the lines above the op, without their slashes; or ""
+    const char *declaration; // the source from `op` to the body's brace
+    struct span span;
+};
+
+struct ir_program {
+    VECTOR(struct ir_instance *) instances; // in source order; those of one op are adjacent
+    VECTOR(const struct source *) sources;  // the file, then all that it imports
+};
+
+struct ir_input {
+    const char *path;
+    const char *text;               // NULL: read `path`
+    const char *const *import_dirs; // ends with NULL; or NULL
+    struct text *ast_dump;          // or NULL
+};
+
+// Parses and checks a file and its imports. NULL after an error.
+struct ir_program *ir_load(struct arena *arena, const struct ir_input *input,
+                           struct diagnostics *diagnostics);
+
+// A copy with constants folded, exact identities applied, equal values shared and dead ones gone.
+// Each value keeps the axes that it needs for the reductions over it to stay well formed.
+struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph);
+
+// NULL if the graph is well formed, else what is wrong.
+const char *ir_verify(struct arena *arena, const struct og_signature *signature,
+                      const struct ir_graph *graph);
+
+void ir_print(struct text *out, const struct og_signature *signature, const struct ir_graph *graph);
+
+const char *ir_reduction_name(enum ir_reduction reduction);
+
+static inline og_axis_set ir_axis_set(const struct ir_axis_list *list) {
+    og_axis_set set = 0;
+    for (int i = 0; i < list->count; i++)
+        set |= og_axis_bit(list->axes[i]);
+    return set;
+}
+
+#endif

@@ -1,0 +1,1 @@
+libruntime_la_SOURCES += src/plan/binding.h src/plan/plan.h

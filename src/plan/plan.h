@@ -1,0 +1,66 @@
+// The planner: a pure function from an op, its shapes and a device's facts to launches.
+#ifndef OPGEN_PLAN_PLAN_H
+#define OPGEN_PLAN_PLAN_H
+
+#include "abi/manifest.h"
+#include "plan/binding.h"
+
+struct og_device {
+    int arch; // 90 for sm_90
+    int multiprocessors;
+    int threads_per_multiprocessor, blocks_per_multiprocessor, registers_per_multiprocessor;
+    int shared_per_multiprocessor;
+    int shared_per_block; // the most that a kernel may ask for
+    int shared_reserved;  // what the driver adds to each block
+    int l2_bytes;
+    bool cooperative; // blocks may wait for each other
+};
+
+enum {
+    // A plan holds for other pointers that agree with its own modulo this.
+    OG_ALIGNMENT = 16,
+    // A workspace starts with counters, which must be zero and which every call leaves zero.
+    OG_COUNTER_BYTES = 16384,
+    OG_WORKSPACE_ALIGNMENT = 256,
+    OG_MAX_PARAM_BYTES = 4096,
+};
+
+enum og_patch_kind {
+    OG_PATCH_READ,      // the address that `param` is read from: its own, or its copy's
+    OG_PATCH_WRITE,     // the address of `param`
+    OG_PATCH_SCALAR,    // the bits of `param`
+    OG_PATCH_WORKSPACE, // the workspace's address
+};
+
+// Eight bytes of the kernel's parameter that change from call to call: the source, plus `addend`.
+struct og_patch {
+    enum og_patch_kind kind;
+    int param;
+    int offset;
+    int64_t addend;
+};
+
+// Grids and blocks have one dimension, and a kernel has one parameter, a byte array.
+struct og_launch {
+    const struct og_variant *variant;
+    unsigned grid, block, shared_bytes;
+    bool cooperative;
+    bool overlaps; // it awaits the kernel before it by itself: programmatic stream serialization
+    int param_bytes, patch_count;
+    unsigned char *params;
+    struct og_patch *patches;
+};
+
+struct og_launches {
+    int count; // 0 when there is nothing to write
+    struct og_launch *items;
+    size_t workspace_bytes; // with the counters; 0 when none is needed
+    bool uses_counters;
+};
+
+// A failure leaves a message for opgen_error(), and nothing to free.
+opgen_status og_plan_launches(const struct og_instance *instance, const struct og_binding *binding,
+                              const struct og_device *device, struct og_launches *launches);
+void og_launches_free(struct og_launches *launches);
+
+#endif

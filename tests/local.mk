@@ -1,0 +1,9 @@
+include tests/language/local.mk
+include tests/machine/local.mk
+include tests/sim/local.mk
+include tests/runtime/local.mk
+include tests/check/local.mk
+include tests/math/local.mk
+include tests/cli/local.mk
+include tests/ops/local.mk
+include tests/plan/local.mk
