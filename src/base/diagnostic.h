@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+
 struct source {
     const char *path;
     const char *text;
@@ -18,11 +21,27 @@ struct span {
 // Messages gather as text, for the caller to print. Start as `{.text.arena = arena}`.
 struct diagnostics {
     struct text text;
-    int errors;
+    int errors, warnings;
+    bool colour; // for a terminal
 };
 
 // Adds `file:line:col: error: ...`, the line and a caret.
 void diagnose(struct diagnostics *diagnostics, struct span span, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+// A note adds to the message before it.
+enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
+
+void diagnose_as(struct diagnostics *diagnostics, enum severity severity, struct span span,
+                 const char *message);
+
+struct position {
+    int line, column; // from 1; a column is a character, whatever its width
+};
+
+struct position span_position(struct span span);
+
+// The size in bytes of the first character, or 0 if it is not valid UTF-8.
+int utf8_decode(const char *text, size_t length, uint32_t *code);
 
 #endif
