@@ -20,6 +20,9 @@ libcompiler_a_SOURCES =
 noinst_LTLIBRARIES += libruntime.la
 libruntime_la_SOURCES =
 
+# What the opgen program and the tests link, statically.
+internal_libs = libcompiler.a libruntime.la
+
 include src/base/local.mk
 include src/abi/local.mk
 include src/lexer/local.mk

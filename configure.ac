@@ -7,6 +7,8 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+: "${ARFLAGS=cr}" "${AR_FLAGS=cr}" # the default has a u, about which Debian's ar warns
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 LT_INIT
 
@@ -21,6 +23,33 @@ WARNINGS="-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wm
 WARNINGS="$WARNINGS -Wformat=2 -Wundef -Wvla -Wwrite-strings"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
+
+# The rest is for the tests alone.
+# OPGEN_TEST_LIBRARY(NAME, header, library, function, the tests that need it)
+AC_DEFUN([OPGEN_TEST_LIBRARY], [
+    AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$3], [$4], [$1_LIBS=-l$3])], [], [
+        #include <setjmp.h>
+        #include <stdarg.h>
+        #include <stddef.h>
+        #include <stdint.h>
+    ])
+    AC_SUBST([$1_LIBS])
+    AM_CONDITIONAL([HAVE_$1], [test -n "$$1_LIBS"])
+    AS_IF([test -z "$$1_LIBS"], [
+        MISSING_LIBRARIES="${MISSING_LIBRARIES:+$MISSING_LIBRARIES, }$3"
+        AC_MSG_NOTICE([without $3, make check skips $5])
+    ])
+])
+MISSING_LIBRARIES=
+AC_SUBST([MISSING_LIBRARIES])
+OPGEN_TEST_LIBRARY([CMOCKA], [cmocka.h], [cmocka], [_cmocka_run_group_tests], [the C unit tests])
+OPGEN_TEST_LIBRARY([MPFR], [mpfr.h], [mpfr], [mpfr_init2], [the math functions' accuracy tests])
+
+AC_ARG_VAR([PTXAS], [NVIDIA's assembler, with which the tests validate PTX])
+AC_PATH_PROG([PTXAS], [ptxas], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])
+AS_IF([test -z "$PTXAS"], [AC_MSG_NOTICE([without ptxas, make check skips the tests that run it])])
+AC_ARG_VAR([PYTHON], [Python 3 with numpy, for the tests])
+AC_CHECK_PROG([PYTHON], [python3], [python3], [false])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
