@@ -15,6 +15,10 @@ extern "C" {
 
 #define OPGEN_MAX_RANK 8
 
+/* This header's release, and the loaded library's. */
+#define OPGEN_VERSION "0.1.0"
+OPGEN_API const char *opgen_version(void);
+
 /* Every function that can fail returns one of these, and leaves a message for opgen_error(). */
 typedef enum opgen_status {
     OPGEN_OK = 0,
@@ -65,7 +69,8 @@ typedef enum opgen_arg_kind {
     OPGEN_ARG_FLOAT = 2,
     OPGEN_ARG_INT = 3,
     OPGEN_ARG_UINT = 4,
-    OPGEN_ARG_AXES = 5
+    OPGEN_ARG_AXES = 5,
+    OPGEN_ARG_TYPE = 6
 } opgen_arg_kind;
 
 #define OPGEN_ALL_AXES (-1)
@@ -86,6 +91,7 @@ typedef struct opgen_arg {
         int64_t integer;
         uint64_t natural;
         const opgen_axes *axes;
+        opgen_type type;
     } value;
 } opgen_arg;
 
@@ -95,6 +101,8 @@ OPGEN_API opgen_arg opgen_arg_axes(const char *name, const opgen_axes *axes);
 OPGEN_API opgen_arg opgen_arg_float(const char *name, double value);
 OPGEN_API opgen_arg opgen_arg_int(const char *name, int64_t value);
 OPGEN_API opgen_arg opgen_arg_uint(const char *name, uint64_t value);
+/* Chooses a type parameter, such as "T". Needed only where no tensor fixes it. */
+OPGEN_API opgen_arg opgen_arg_type(const char *name, opgen_type type);
 
 /* Never let blocks wait for each other, as under MPS or in a partitioned context. */
 #define OPGEN_NO_COOPERATIVE 1u
@@ -112,7 +120,28 @@ typedef struct opgen_module opgen_module;
 
 OPGEN_API opgen_status opgen_module_load_file(const char *path, opgen_module **module);
 OPGEN_API opgen_status opgen_module_load(const void *image, size_t size, opgen_module **module);
+/* Adds a cubin that ptxas made from the module's PTX. A GPU that can run it skips the JIT. */
+OPGEN_API opgen_status opgen_module_add_cubin(opgen_module *module, const void *image, size_t size);
+/* Waits for the devices on which the module ran. Its plans stay usable. */
 OPGEN_API void opgen_module_free(opgen_module *module);
+
+#define OPGEN_PARAM_READ 1u
+#define OPGEN_PARAM_WRITTEN 2u /* an inout has both */
+#define OPGEN_PARAM_OPTIONAL 4u
+
+/* One parameter of an op. The module owns it, and later releases may add fields. */
+typedef struct opgen_param {
+    const char *name;
+    opgen_arg_kind
+        kind; /* a size is OPGEN_ARG_INT; a scalar that may be a float, OPGEN_ARG_FLOAT */
+    unsigned flags;
+} opgen_param;
+
+/* The name of the module's op number `index`, or NULL past the last. */
+OPGEN_API const char *opgen_module_op(const opgen_module *module, size_t index);
+/* The op's inputs and outputs in the source's order, then its type parameters; then NULL. */
+OPGEN_API const opgen_param *opgen_module_param(const opgen_module *module, const char *op,
+                                                size_t index);
 
 /* Queues `op` on the stream. The module keeps the plan for the next call with these shapes. */
 OPGEN_API opgen_status opgen_call(opgen_module *module, const char *op, const opgen_arg *args,
@@ -134,6 +163,25 @@ OPGEN_API size_t opgen_plan_workspace_size(const opgen_plan *plan);
 OPGEN_API opgen_status opgen_plan_launch(opgen_plan *plan, const opgen_arg *args, size_t count,
                                          const opgen_options *options);
 OPGEN_API void opgen_plan_free(opgen_plan *plan);
+
+/* opgen_call for four ops of the library, on a module that holds them. A NULL tensor is left out.
+ * `correction` is 0 for a biased running variance, and 1 for PyTorch's. */
+OPGEN_API opgen_status opgen_batchnorm_train(
+    opgen_module *module, const opgen_tensor *x, const opgen_tensor *gamma,
+    const opgen_tensor *beta, const opgen_tensor *running_mean, const opgen_tensor *running_var,
+    double eps, double momentum, int correction, const opgen_tensor *y,
+    const opgen_tensor *save_mean, const opgen_tensor *save_invstd, const opgen_options *options);
+OPGEN_API opgen_status opgen_batchnorm_infer(opgen_module *module, const opgen_tensor *x,
+                                             const opgen_tensor *gamma, const opgen_tensor *beta,
+                                             const opgen_tensor *running_mean,
+                                             const opgen_tensor *running_var, double eps,
+                                             const opgen_tensor *y, const opgen_options *options);
+OPGEN_API opgen_status opgen_dot(opgen_module *module, const opgen_tensor *x, const opgen_tensor *y,
+                                 const opgen_tensor *result, const opgen_options *options);
+/* `axes` are the dimensions of `dst` that `src` lacks. */
+OPGEN_API opgen_status opgen_broadcast(opgen_module *module, const opgen_tensor *src,
+                                       const opgen_axes *axes, const opgen_tensor *dst,
+                                       const opgen_options *options);
 
 /* Memory on the GPU or the simulator, for programs that have no CUDA of their own. */
 OPGEN_API opgen_status opgen_malloc(void **device, size_t size);

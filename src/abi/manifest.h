@@ -10,6 +10,8 @@ enum { OG_MANIFEST_VERSION = 1 };
 
 // The initialised `.visible .global .b8` array that holds the manifest's text and a NUL.
 #define OG_MANIFEST_SYMBOL "opgen_manifest"
+// How that text starts; the version follows.
+#define OG_MANIFEST_MAGIC "opgen manifest format "
 
 // One op with its type parameters chosen.
 struct og_instance {
@@ -30,5 +32,10 @@ struct og_manifest {
 // Passes the manifest's text, which is ASCII, to `put` piece by piece.
 void og_manifest_write(const struct og_manifest *manifest,
                        void (*put)(void *context, const char *bytes, size_t length), void *context);
+
+// What `manifest` points to is added to `memory`, also after a failure: see og_blocks_free().
+struct og_block;
+opgen_status og_manifest_read(const char *text, size_t length, struct og_manifest *manifest,
+                              struct og_block **memory);
 
 #endif

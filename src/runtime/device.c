@@ -1,0 +1,136 @@
+// The context that a call works in, its device's facts, and memory for programs without CUDA.
+#include "runtime/driver.h"
+
+#include <stdatomic.h>
+
+// A primary context dies with its last reference, taking memory and queued work with it. So, like
+// the CUDA runtime, keep one reference to each for the life of the process.
+static opgen_status keep_primary_context(int device) {
+    static _Atomic uint64_t kept;
+    uint64_t bit = device < 64 ? (uint64_t)1 << device : 0;
+    void *context = NULL;
+    if (!(kept & bit))
+        OG_TRY(OG_CU(DevicePrimaryCtxRetain, &context, device));
+    kept |= bit;
+    return OPGEN_OK;
+}
+
+static opgen_status borrow_context(struct og_scope *scope, const void *pointer) {
+    int ordinal = 0;
+    if (pointer &&
+        OG_CU(PointerGetAttribute, &ordinal, OG_CU_POINTER_DEVICE_ORDINAL, (uintptr_t)pointer))
+        return og_fail(OPGEN_BAD_ARGUMENT, "%p is not in any device's memory (%s)", pointer,
+                       opgen_error());
+    OG_TRY(OG_CU(DeviceGet, &scope->device, ordinal));
+    OG_TRY(keep_primary_context(scope->device));
+    OG_TRY(OG_CU(DevicePrimaryCtxRetain, &scope->context, scope->device));
+    opgen_status status = OG_CU(CtxPushCurrent, scope->context);
+    if (status != OPGEN_OK)
+        og_cu.DevicePrimaryCtxRelease(scope->device);
+    return status;
+}
+
+opgen_status og_scope_enter(struct og_scope *scope, const void *pointer) {
+    *scope = (struct og_scope){0};
+    OG_TRY(og_driver_open());
+    OG_TRY(OG_CU(CtxGetCurrent, &scope->context));
+    scope->borrowed = !scope->context;
+    return scope->borrowed ? borrow_context(scope, pointer) : OPGEN_OK;
+}
+
+void og_scope_leave(const struct og_scope *scope) {
+    if (!scope->borrowed)
+        return;
+    void *context = NULL;
+    og_cu.CtxPopCurrent(&context);
+    og_cu.DevicePrimaryCtxRelease(scope->device);
+}
+
+static opgen_status read_device(struct og_device *device, char *name) {
+    int handle = 0, major = 0, minor = 0, cooperative = 0;
+    const struct {
+        int attribute, *value;
+    } facts[] = {
+        // The numbers are those of CUdevice_attribute.
+        {75, &major},
+        {76, &minor},
+        {16, &device->multiprocessors},
+        {39, &device->threads_per_multiprocessor},
+        {106, &device->blocks_per_multiprocessor},
+        {82, &device->registers_per_multiprocessor},
+        {81, &device->shared_per_multiprocessor},
+        {97, &device->shared_per_block},
+        {111, &device->shared_reserved},
+        {38, &device->l2_bytes},
+        {95, &cooperative},
+    };
+    OG_TRY(OG_CU(CtxGetDevice, &handle));
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        OG_TRY(OG_CU(DeviceGetAttribute, facts[i].value, facts[i].attribute, handle));
+    device->arch = major * 10 + minor;
+    device->cooperative = cooperative != 0;
+    return name ? OG_CU(DeviceGetName, name, OG_DEVICE_NAME_BYTES, handle) : OPGEN_OK;
+}
+
+static opgen_status leave_with(const struct og_scope *scope, opgen_status status) {
+    og_scope_leave(scope);
+    return status;
+}
+
+opgen_status og_current_device(struct og_device *device, char name[OG_DEVICE_NAME_BYTES]) {
+    struct og_scope scope;
+    *device = (struct og_device){0};
+    OG_TRY(og_scope_enter(&scope, NULL));
+    return leave_with(&scope, read_device(device, name));
+}
+
+opgen_status opgen_malloc(void **device, size_t size) {
+    if (!device)
+        return og_fail(OPGEN_BAD_ARGUMENT, "opgen_malloc: the place for the pointer is NULL");
+    *device = NULL;
+    struct og_scope scope;
+    OG_TRY(og_scope_enter(&scope, NULL));
+    og_address address = 0;
+    OG_TRY(leave_with(&scope, size ? OG_CU(MemAlloc, &address, size) : OPGEN_OK));
+    *device = (void *)(uintptr_t)address;
+    return OPGEN_OK;
+}
+
+opgen_status opgen_free(void *device) {
+    if (!device)
+        return OPGEN_OK;
+    struct og_scope scope;
+    OG_TRY(og_scope_enter(&scope, device));
+    return leave_with(&scope, OG_CU(MemFree, (uintptr_t)device));
+}
+
+static opgen_status enter_for_copy(struct og_scope *scope, const void *device, const void *host) {
+    if (device && host)
+        return og_scope_enter(scope, device);
+    og_fail(OPGEN_BAD_ARGUMENT, "the %s pointer of a copy is NULL", device ? "host" : "device");
+    return OPGEN_BAD_ARGUMENT;
+}
+
+opgen_status opgen_copy_to_device(void *device, const void *host, size_t size) {
+    if (size == 0)
+        return OPGEN_OK;
+    struct og_scope scope;
+    OG_TRY(enter_for_copy(&scope, device, host));
+    opgen_status status = OG_CU(MemcpyHtoD, (uintptr_t)device, host, size);
+    // From pageable memory, the driver returns once the bytes are staged, not once they arrive.
+    return leave_with(&scope, status != OPGEN_OK ? status : OG_CU(StreamSynchronize, NULL));
+}
+
+opgen_status opgen_copy_to_host(void *host, const void *device, size_t size) {
+    if (size == 0)
+        return OPGEN_OK;
+    struct og_scope scope;
+    OG_TRY(enter_for_copy(&scope, device, host));
+    return leave_with(&scope, OG_CU(MemcpyDtoH, host, (uintptr_t)device, size));
+}
+
+opgen_status opgen_synchronize(void *stream) {
+    struct og_scope scope;
+    OG_TRY(og_scope_enter(&scope, NULL));
+    return leave_with(&scope, OG_CU(StreamSynchronize, stream));
+}

@@ -1,0 +1,163 @@
+// The CUDA Driver API as of CUDA 12.0, declared here so that building needs no cuda.h.
+#ifndef OPGEN_RUNTIME_DRIVER_H
+#define OPGEN_RUNTIME_DRIVER_H
+
+#include "plan/plan.h"
+#include "runtime/error.h"
+
+// Contexts, modules, functions, streams, events and graphs are `void *`; a device is an int.
+typedef int og_result;
+typedef unsigned long long og_address;
+
+enum {
+    OG_CU_VERSION = 12000,
+
+    OG_CU_OUT_OF_MEMORY = 2,
+    OG_CU_NO_BINARY_FOR_GPU = 209,
+    OG_CU_JIT_COMPILER_NOT_FOUND = 221,
+    OG_CU_UNSUPPORTED_PTX_VERSION = 222,
+    OG_CU_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
+    OG_CU_NOT_PERMITTED = 800,
+    OG_CU_NOT_SUPPORTED = 801,
+
+    OG_CU_FUNC_SHARED_SIZE_BYTES = 1,
+    OG_CU_FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    OG_CU_JIT_ERROR_LOG_BUFFER = 5,
+    OG_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+    OG_CU_LAUNCH_COOPERATIVE = 2,
+    OG_CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    OG_CU_POINTER_DEVICE_ORDINAL = 9,
+    OG_CU_STREAM_NON_BLOCKING = 1,
+    OG_CU_CAPTURE_GLOBAL = 0,
+    OG_CU_CAPTURE_THREAD_LOCAL = 1,
+    OG_CU_CAPTURE_RELAXED = 2,
+};
+
+struct og_launch_attribute {
+    int id;
+    union {
+        int flag;
+        uint64_t room[8];
+    } value;
+};
+
+struct og_launch_config {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    struct og_launch_attribute *attributes;
+    unsigned attribute_count;
+};
+
+// X(name without its "cu", parameters). Each returns an og_result. The runtime needs all of these.
+#define OG_DRIVER_CALLS(X)                                                                         \
+    X(Init, (unsigned flags))                                                                      \
+    X(DriverGetVersion, (int *version))                                                            \
+    X(GetErrorString, (og_result result, const char **text))                                       \
+    X(DeviceGet, (int *device, int ordinal))                                                       \
+    X(DeviceGetName, (char *name, int size, int device))                                           \
+    X(DeviceGetAttribute, (int *value, int attribute, int device))                                 \
+    X(DevicePrimaryCtxRetain, (void **context, int device))                                        \
+    X(DevicePrimaryCtxRelease, (int device))                                                       \
+    X(CtxGetCurrent, (void **context))                                                             \
+    X(CtxPushCurrent, (void *context))                                                             \
+    X(CtxPopCurrent, (void **context))                                                             \
+    X(CtxGetDevice, (int *device))                                                                 \
+    X(CtxGetId, (void *context, unsigned long long *id))                                           \
+    X(CtxSynchronize, (void))                                                                      \
+    X(PointerGetAttribute, (void *value, int attribute, og_address pointer))                       \
+    X(ModuleLoadDataEx,                                                                            \
+      (void **module, const void *image, unsigned count, int *options, void **values))             \
+    X(ModuleUnload, (void *module))                                                                \
+    X(ModuleGetFunction, (void **function, void *module, const char *name))                        \
+    X(FuncSetAttribute, (void *function, int attribute, int value))                                \
+    X(OccupancyMaxActiveBlocksPerMultiprocessor,                                                   \
+      (int *blocks, void *function, int block, size_t shared_bytes))                               \
+    X(LaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,            \
+                     unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,  \
+                     void *stream, void **params, void **extra))                                   \
+    X(LaunchKernelEx,                                                                              \
+      (const struct og_launch_config *config, void *function, void **params, void **extra))        \
+    X(MemAlloc, (og_address * address, size_t size))                                               \
+    X(MemFree, (og_address address))                                                               \
+    X(MemAllocAsync, (og_address * address, size_t size, void *stream))                            \
+    X(MemFreeAsync, (og_address address, void *stream))                                            \
+    X(MemcpyHtoD, (og_address to, const void *from, size_t size))                                  \
+    X(MemcpyDtoH, (void *to, og_address from, size_t size))                                        \
+    X(MemcpyDtoDAsync, (og_address to, og_address from, size_t size, void *stream))                \
+    X(MemsetD8Async, (og_address to, unsigned char value, size_t size, void *stream))              \
+    X(StreamGetId, (void *stream, unsigned long long *id))                                         \
+    X(StreamIsCapturing, (void *stream, int *status))                                              \
+    X(StreamSynchronize, (void *stream))                                                           \
+    X(ThreadExchangeStreamCaptureMode, (int *mode))
+
+// For the tools and the tests. One that the driver lacks is NULL.
+#define OG_DRIVER_TOOL_CALLS(X)                                                                    \
+    X(DeviceGetCount, (int *count))                                                                \
+    X(CtxCreate, (void **context, void *affinities, int count, unsigned flags, int device))        \
+    X(CtxDestroy, (void *context))                                                                 \
+    X(CtxSetCurrent, (void *context))                                                              \
+    X(FuncGetAttribute, (int *value, int attribute, void *function))                               \
+    X(MemGetInfo, (size_t * available, size_t * total))                                            \
+    X(StreamCreate, (void **stream, unsigned flags))                                               \
+    X(StreamDestroy, (void *stream))                                                               \
+    X(StreamBeginCapture, (void *stream, int mode))                                                \
+    X(StreamEndCapture, (void *stream, void **graph))                                              \
+    X(GraphInstantiateWithFlags, (void **executable, void *graph, unsigned long long flags))       \
+    X(GraphLaunch, (void *executable, void *stream))                                               \
+    X(GraphExecDestroy, (void *executable))                                                        \
+    X(GraphDestroy, (void *graph))                                                                 \
+    X(EventCreate, (void **event, unsigned flags))                                                 \
+    X(EventDestroy, (void *event))                                                                 \
+    X(EventRecord, (void *event, void *stream))                                                    \
+    X(EventSynchronize, (void *event))                                                             \
+    X(EventElapsedTime, (float *milliseconds, void *start, void *end))
+
+#define OG_DRIVER_FIELD(name, parameters) og_result(*name) parameters;
+struct og_driver {
+    OG_DRIVER_CALLS(OG_DRIVER_FIELD)
+    OG_DRIVER_TOOL_CALLS(OG_DRIVER_FIELD)
+};
+
+// Filled once og_driver_open() or og_driver_use*() has succeeded.
+extern struct og_driver og_cu;
+
+// cuGetProcAddress_v2.
+typedef og_result (*og_get_proc_address)(const char *name, void **function, int version,
+                                         uint64_t flags, void *status);
+
+// Opens the driver that OPGEN_DEVICE names, unless one is open already.
+opgen_status og_driver_open(void);
+// Each replaces the driver, whatever OPGEN_DEVICE says: with one that is linked in, as the
+// simulator is in the opgen program, or with libcuda. No module may have run on the old one and
+// still exist.
+opgen_status og_driver_use(og_get_proc_address get_proc_address);
+opgen_status og_driver_use_gpu(void);
+
+// Leaves the driver's message for `result`, and gives the matching status.
+opgen_status og_driver_fail(og_result result, const char *call);
+
+static inline opgen_status og_driver_check(og_result result, const char *call) {
+    return result == 0 ? OPGEN_OK : og_driver_fail(result, call);
+}
+
+// A driver call as an opgen_status: OG_CU(StreamCreate, &stream, 0).
+#define OG_CU(name, ...) og_driver_check(og_cu.name(__VA_ARGS__), "cu" #name)
+
+// The context in which one call of the runtime works.
+struct og_scope {
+    void *context;
+    bool borrowed; // the thread had none, so this is the primary context of `device`
+    int device;
+};
+
+// Opens the driver and takes the thread's context or, if it has none, the primary context of the
+// device that owns `pointer` (of device 0 for NULL). After a success, call og_scope_leave().
+opgen_status og_scope_enter(struct og_scope *scope, const void *pointer);
+void og_scope_leave(const struct og_scope *scope);
+
+enum { OG_DEVICE_NAME_BYTES = 128 };
+
+// The facts and the name (unless NULL) of the thread's device, or of device 0 if it has none.
+opgen_status og_current_device(struct og_device *device, char name[OG_DEVICE_NAME_BYTES]);
+
+#endif
