@@ -1,0 +1,110 @@
+// The reference's arithmetic. A value is a range: all that a right kernel could compute for it.
+// Long double holds every value of every type, so integers and bools are ranges too.
+#ifndef OPGEN_REFERENCE_RANGE_H
+#define OPGEN_REFERENCE_RANGE_H
+
+#include "ir/ir.h"
+
+#include <float.h>
+#include <math.h>
+
+_Static_assert(LDBL_MANT_DIG >= 64, "the reference needs a long double that holds 64 bits");
+
+typedef long double real;
+
+struct range {
+    real lo, hi; // lo > hi if it cannot be a number
+    bool nan;    // it may be NaN
+    bool exact;  // it has one value; only then is the sign of a zero known
+};
+
+// What a kernel may lose in computing one value.
+struct leeway {
+    opgen_type type; // of the operands
+    bool none;       // nothing: every range stays one value, in long double
+    bool coarse;     // it is bound only for floats of 16 bits or fewer
+    bool merged;     // an exponential that may be rescaled, or a mean that comes with a variance
+};
+
+static inline real lesser(real a, real b) {
+    return b < a ? b : a;
+}
+
+static inline real greater(real a, real b) {
+    return b > a ? b : a;
+}
+
+static inline struct range range_of(real value) {
+    if (isnan(value))
+        return (struct range){INFINITY, -INFINITY, true, true};
+    return (struct range){value, value, false, true};
+}
+
+static inline struct range range_between(real lo, real hi, bool nan) {
+    return (struct range){lo, hi, nan, nan ? lo > hi : lo == hi && lo != 0};
+}
+
+static inline struct range range_of_integers(real lo, real hi) {
+    return (struct range){lo, hi, false, lo == hi};
+}
+
+static inline struct range range_unknown(void) {
+    return range_between(-INFINITY, INFINITY, true);
+}
+
+static inline bool range_is_nan(const struct range *range) {
+    return range->lo > range->hi;
+}
+
+// Of an exact range.
+static inline real range_value(const struct range *range) {
+    return range->nan ? NAN : range->lo;
+}
+
+static inline bool range_holds(const struct range *range, real value) {
+    return range->lo <= value && value <= range->hi;
+}
+
+static inline real range_most_magnitude(const struct range *range) {
+    return greater(fabsl(range->lo), fabsl(range->hi));
+}
+
+static inline real range_least_magnitude(const struct range *range) {
+    return range_holds(range, 0) ? 0 : lesser(fabsl(range->lo), fabsl(range->hi));
+}
+
+// formats.c: the element types.
+real format_decode(opgen_type type, uint64_t bits);
+uint64_t format_encode(opgen_type type, real value); // a value that the type has; integers wrap
+uint64_t format_read(opgen_type type, const void *tensor, int64_t offset);
+void format_write(opgen_type type, void *tensor, int64_t offset, uint64_t bits);
+real format_round(opgen_type type, real value); // to a float type
+real format_least(opgen_type type);             // of an integer type
+real format_most(opgen_type type);              // finite
+real format_unit(opgen_type type);              // the relative error of one rounding
+real format_tiny(opgen_type type);              // the least subnormal
+
+// operators.c. `target` is for the casts.
+struct range range_operate(enum og_operator op, const struct leeway *leeway, opgen_type target,
+                           const struct range *const operands[3]);
+struct range range_cast(opgen_type from, opgen_type to, const struct range *value);
+struct range range_union(opgen_type type, const struct range *a, const struct range *b);
+
+// integers.c, floats.c and functions.c: the operators whose result has the operands' type.
+struct range integer_operate(enum og_operator op, opgen_type type, const struct range *a,
+                             const struct range *b);
+struct range float_operate(enum og_operator op, const struct leeway *leeway,
+                           const struct range *const operands[3]);
+struct range function_apply(enum og_operator op, const struct leeway *leeway,
+                            const struct range *const operands[3]);
+
+// Widens a true result by `roundings` of the leeway's type, with its overflow and underflow.
+struct range range_rounded(const struct leeway *leeway, struct range range, real roundings);
+// What a division, a root or a math function may lose, in roundings.
+real function_roundings(enum og_operator op, const struct leeway *leeway);
+
+// reductions.c
+struct range range_reduce(enum ir_reduction reduction, const struct leeway *leeway,
+                          const struct range *items, int64_t count);
+
+#endif
