@@ -1,0 +1,237 @@
+// The parameter, packs, and accesses to global and shared memory.
+//
+// Elements under 32 bits share u32 words, whose unused bits are undefined. But a load extends a
+// lone integer byte for free: a word of type i32 is such an element, already widened.
+#include "machine/kernel.h"
+
+enum { WORD_BYTES = 4, WIDEST_ACCESS = 16 };
+
+static int pack_bytes(const struct m_pack *pack) {
+    return pack->count * og_type_size(pack->type);
+}
+
+static bool is_narrow(opgen_type type) {
+    return og_type_size(type) < WORD_BYTES;
+}
+
+static int elements_per_word(const struct m_pack *pack) {
+    int room = is_narrow(pack->type) ? WORD_BYTES / og_type_size(pack->type) : 1;
+    return pack->count < room ? pack->count : room;
+}
+
+static int word_count(const struct m_pack *pack) {
+    return pack->count / elements_per_word(pack);
+}
+
+// The type of the registers that a load of the pack writes.
+static opgen_type word_type(const struct m_pack *pack) {
+    if (!is_narrow(pack->type))
+        return pack->type;
+    return pack->count == 1 && !og_type_is_float(pack->type) ? OPGEN_I32 : OPGEN_U32;
+}
+
+// The type by which an instruction moves one word of the pack.
+static opgen_type access_type(const struct m_pack *pack) {
+    if (pack_bytes(pack) == 1)
+        return pack->type == OPGEN_I8 ? OPGEN_I8 : OPGEN_U8;
+    if (pack_bytes(pack) == 2)
+        return M_HALF_TYPE;
+    return og_type_size(pack->type) == 8 ? OPGEN_U64 : OPGEN_U32;
+}
+
+// ---- Packs
+
+static struct m_pack empty_pack(struct m_kernel *k, opgen_type type, int count) {
+    if (count < 1 || count & (count - 1) || count * og_type_size(type) > M_MAX_WORDS * WORD_BYTES) {
+        m_fail(k, "a pack of %d elements of %s", count, og_type_name(type));
+        count = 1;
+    }
+    return (struct m_pack){.type = type, .count = count};
+}
+
+// A word of the pack in which every element is the lowest one of `word`.
+static m_value repeated(struct m_kernel *k, const struct m_pack *pack, m_value word) {
+    if (word_type(pack) == OPGEN_I32 && word.type != OPGEN_I32)
+        return m_widen(k, pack->type == OPGEN_I8 ? OPGEN_I8 : OPGEN_U8, word, 0);
+    if (elements_per_word(pack) == 1)
+        return word;
+    uint64_t mask = og_type_mask(pack->type);
+    if (word.kind == M_CONSTANT)
+        return m_bits(OPGEN_U32, (word.bits & mask) * (UINT32_MAX / mask));
+    return m_permute(k, word, m_u32(0), og_type_size(pack->type) == 1 ? 0x0000 : 0x1010);
+}
+
+struct m_pack m_pack_variable(struct m_kernel *k, opgen_type type, int count, uint64_t bits) {
+    struct m_pack pack = empty_pack(k, type, count);
+    m_value word = repeated(k, &pack, m_bits(is_narrow(type) ? OPGEN_U32 : type, bits));
+    for (int i = 0; i < word_count(&pack); i++)
+        pack.words[i] = m_variable(k, word);
+    return pack;
+}
+
+void m_pack_fill(struct m_kernel *k, const struct m_pack *pack, const struct m_pack *single) {
+    m_value word = repeated(k, pack, single->words[0]);
+    for (int i = 0; i < word_count(pack); i++)
+        m_assign(k, pack->words[i], word);
+}
+
+m_value m_unpack(struct m_kernel *k, const struct m_pack *pack, int index) {
+    int per_word = elements_per_word(pack);
+    m_value word = pack->words[index / per_word];
+    if (!is_narrow(pack->type) || word.type == OPGEN_I32)
+        return m_cast(k, og_type_wide(pack->type), word);
+    return m_widen(k, pack->type, word, index % per_word);
+}
+
+struct m_pack m_pack(struct m_kernel *k, opgen_type type, int count, const m_value *values) {
+    struct m_pack pack = empty_pack(k, type, count);
+    for (int i = 0; i < pack.count; i++)
+        if (og_type_is_float(values[i].type) != og_type_is_float(type) ||
+            m_class_of(values[i].type) != m_class_of(type))
+            m_fail(k, "%s packed as %s", og_type_name(values[i].type), og_type_name(type));
+    int per_word = elements_per_word(&pack);
+    for (int i = 0; i < word_count(&pack); i++)
+        pack.words[i] = is_narrow(type) ? m_narrow(k, type, per_word, values + i * per_word)
+                                        : m_retype(type, m_copy(k, values[i]));
+    return pack;
+}
+
+// ---- Loads and stores
+
+static struct m_address in_space(struct m_kernel *k, struct m_address address, enum m_space space) {
+    enum m_class class = space == M_GLOBAL ? M_DOUBLE_WORD : M_WORD;
+    if (address.space != space || m_class_of(address.base.type) != class)
+        m_fail(k, "a %s address of %s", space == M_GLOBAL ? "global" : "shared",
+               og_type_name(address.base.type));
+    address.base = m_in_register(k, address.base);
+    return address;
+}
+
+static void add_address(struct m_kernel *k, struct m_instruction *instruction,
+                        struct m_address address, int more) {
+    m_add_operand(k, instruction, address.base);
+    m_add_operand(k, instruction, m_bits(OPGEN_I32, (uint64_t)(int64_t)(address.offset + more)));
+}
+
+static void move_pack(struct m_kernel *k, enum m_opcode opcode, const struct m_pack *pack,
+                      struct m_address address, m_value guard) {
+    int accesses = (pack_bytes(pack) + WIDEST_ACCESS - 1) / WIDEST_ACCESS;
+    int length = word_count(pack) / accesses;
+    opgen_type type = access_type(pack);
+    address = in_space(k, address, address.space);
+    for (int i = 0; i < accesses && !m_is_constant(guard, 0); i++) {
+        struct m_instruction *instruction = m_emit(k, opcode, type, guard);
+        instruction->space = (uint8_t)address.space;
+        instruction->cache = (uint8_t)(address.space == M_GLOBAL ? address.cache : M_CACHE_DEFAULT);
+        instruction->vector = (uint8_t)length;
+        instruction->result_count = (uint8_t)(opcode == MI_LOAD ? length : 0);
+        if (opcode == MI_STORE)
+            add_address(k, instruction, address, i * WIDEST_ACCESS);
+        for (int j = 0; j < length; j++)
+            m_add_operand(k, instruction,
+                          m_retype(m_class_of(type) == M_WORD ? OPGEN_U32 : OPGEN_U64,
+                                   pack->words[i * length + j]));
+        if (opcode == MI_LOAD)
+            add_address(k, instruction, address, i * WIDEST_ACCESS);
+    }
+}
+
+void m_load_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
+                 m_value guard) {
+    m_value first = variables->words[0];
+    if (first.kind != M_REGISTER || !k->registers.items[first.bits].is_variable)
+        m_fail(k, "a load into what is no pack of variables");
+    move_pack(k, MI_LOAD, variables, address, guard);
+}
+
+void m_store_pack(struct m_kernel *k, const struct m_pack *pack, struct m_address address,
+                  m_value guard) {
+    move_pack(k, MI_STORE, pack, address, guard);
+}
+
+// A pack of one element in a fresh register, which the next instruction must write.
+static struct m_pack fresh_single(struct m_kernel *k, opgen_type type) {
+    struct m_pack single = {.type = type, .count = 1};
+    single.words[0] = m_new_register(k, word_type(&single));
+    return single;
+}
+
+m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_value guard) {
+    struct m_pack single =
+        guard.kind == M_NOTHING ? fresh_single(k, type) : m_pack_variable(k, type, 1, 0);
+    move_pack(k, MI_LOAD, &single, address, guard);
+    return m_unpack(k, &single, 0);
+}
+
+void m_store(struct m_kernel *k, opgen_type type, m_value value, struct m_address address,
+             m_value guard) {
+    struct m_pack single = m_pack(k, type, 1, &value);
+    m_store_pack(k, &single, address, guard);
+}
+
+m_value m_param(struct m_kernel *k, opgen_type type, int offset, m_value index) {
+    struct m_pack single = fresh_single(k, type);
+    struct m_address address = {.offset = offset};
+    if (index.kind == M_REGISTER) {
+        m_value base = m_compute(k, MI_PARAM_BASE, OPGEN_U64, M_ALWAYS, M_ALWAYS, M_ALWAYS);
+        address.base = m_add(k, base, m_cast(k, OPGEN_U64, index));
+    } else {
+        address.offset += (int)index.bits;
+        k->registers.items[single.words[0].bits].is_free = true;
+    }
+    struct m_instruction *instruction = m_emit(
+        k, index.kind == M_REGISTER ? MI_PARAM_INDEXED : MI_PARAM, access_type(&single), M_ALWAYS);
+    m_add_operand(k, instruction, single.words[0]);
+    add_address(k, instruction, address, 0);
+    return m_unpack(k, &single, 0);
+}
+
+m_value m_shared_base(struct m_kernel *k) {
+    return m_compute(k, MI_SHARED_BASE, OPGEN_U32, M_ALWAYS, M_ALWAYS, M_ALWAYS);
+}
+
+// ---- Asynchronous copies and counters
+
+void m_copy_async(struct m_kernel *k, struct m_address shared, struct m_address global, int bytes,
+                  m_value guard) {
+    bool small = bytes == 4 || bytes == 8;
+    if (!small && bytes % WIDEST_ACCESS)
+        m_fail(k, "an asynchronous copy of %d bytes", bytes);
+    shared = in_space(k, shared, M_SHARED);
+    global = in_space(k, global, M_GLOBAL);
+    for (int done = 0; done < bytes && !m_is_constant(guard, 0); done += WIDEST_ACCESS) {
+        struct m_instruction *copy =
+            m_emit(k, small ? MI_COPY_SMALL : MI_COPY_16, OG_NO_TYPE, guard);
+        add_address(k, copy, shared, done);
+        add_address(k, copy, global, done);
+        if (small)
+            m_add_operand(k, copy, m_u32((uint32_t)bytes));
+    }
+}
+
+void m_await_copies(struct m_kernel *k) {
+    if (m_arch_has(k->arch, MI_AWAIT_COPIES))
+        m_emit(k, MI_AWAIT_COPIES, OG_NO_TYPE, M_ALWAYS);
+}
+
+void m_prefetch_l2(struct m_kernel *k, struct m_address global, m_value guard) {
+    global = in_space(k, global, M_GLOBAL);
+    struct m_instruction *instruction = m_emit(k, MI_PREFETCH_L2, OG_NO_TYPE, guard);
+    if (instruction)
+        add_address(k, instruction, global, 0);
+}
+
+m_value m_load_acquire(struct m_kernel *k, m_value address) {
+    return m_compute(k, MI_LOAD_ACQUIRE, OPGEN_U32, m_in_register(k, address), M_ALWAYS, M_ALWAYS);
+}
+
+void m_count_release(struct m_kernel *k, m_value address, m_value limit) {
+    address = m_in_register(k, address);
+    struct m_instruction *instruction = m_emit(k, MI_COUNT_RELEASE, OPGEN_U32, M_ALWAYS);
+    m_add_operand(k, instruction, address);
+    m_add_operand(k, instruction, limit);
+}
+
+m_value m_count_exchange(struct m_kernel *k, m_value address, m_value limit) {
+    return m_compute(k, MI_COUNT_EXCHANGE, OPGEN_U32, m_in_register(k, address), limit, M_ALWAYS);
+}
