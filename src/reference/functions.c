@@ -2,8 +2,9 @@
 #include "reference/range.h"
 
 enum {
-    COARSE_ROUNDINGS = 1 << (24 - 17), // 2^-17, in roundings of f32
-    RESCALINGS = 8,                    // how often a running maximum may rescale one exponential
+    COARSE_ROUNDINGS = 1 << (24 - 17),      // 2^-17, in roundings of f32
+    COARSE_ERFC_ROUNDINGS = 1 << (24 - 12), // in its tail, which only bf16 can hold
+    RESCALINGS = 8, // how often a running maximum may rescale one exponential
 };
 
 static real reciprocal(real x) {
@@ -54,7 +55,9 @@ static const struct function FUNCTIONS[OG_OPERATOR_COUNT] = {
 };
 
 real function_roundings(enum og_operator op, const struct leeway *leeway) {
-    return leeway->coarse && leeway->type == OPGEN_F32 ? COARSE_ROUNDINGS : 2 * FUNCTIONS[op].ulps;
+    if (!leeway->coarse || leeway->type != OPGEN_F32)
+        return 2 * FUNCTIONS[op].ulps;
+    return op == OG_ERFC ? COARSE_ERFC_ROUNDINGS : COARSE_ROUNDINGS;
 }
 
 static real call(const struct function *function, const struct leeway *leeway, real x) {
