@@ -23,6 +23,9 @@ libruntime_la_SOURCES =
 # What the opgen program and the tests link, statically.
 internal_libs = libcompiler.a libruntime.la
 
+# FROM TO: installed files find each other by relative paths, so that the tree can be moved.
+relative_path = realpath --canonicalize-missing --no-symlinks --relative-to
+
 include src/base/local.mk
 include src/abi/local.mk
 include src/lexer/local.mk
@@ -31,9 +34,11 @@ include src/reference/local.mk
 include src/schedule/local.mk
 include src/machine/local.mk
 include src/emit/local.mk
+include src/embed/local.mk
 include src/plan/local.mk
 include src/runtime/local.mk
 include src/sim/local.mk
 include src/cli/local.mk
 include ops/local.mk
+include packaging/local.mk
 include tests/local.mk

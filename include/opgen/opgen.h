@@ -125,6 +125,17 @@ OPGEN_API opgen_status opgen_module_add_cubin(opgen_module *module, const void *
 /* Waits for the devices on which the module ran. Its plans stay usable. */
 OPGEN_API void opgen_module_free(opgen_module *module);
 
+/* For generated C, which cuts PTX and cubins into pieces that every compiler takes as literals. */
+#define OPGEN_PIECE_BYTES 4000
+typedef struct opgen_image {
+    const char (*pieces)[OPGEN_PIECE_BYTES + 1];
+    size_t size;
+} opgen_image;
+/* Gives the module in `*cache`, which starts as NULL. The first call loads it from the PTX in
+ * images[0] and the cubins after that. */
+OPGEN_API opgen_status opgen_module_load_once(opgen_module **cache, const opgen_image *images,
+                                              size_t count, opgen_module **module);
+
 #define OPGEN_PARAM_READ 1u
 #define OPGEN_PARAM_WRITTEN 2u /* an inout has both */
 #define OPGEN_PARAM_OPTIONAL 4u

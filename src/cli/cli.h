@@ -50,6 +50,8 @@ struct cli {
     const char *file;
     VECTOR(const char *) options[OPTION_COUNT]; // each use, in order; "" for one with no value
     VECTOR(struct assignment) assignments;      // NAME=VALUE
+    VECTOR(const char *) inputs;                // the files read, which no output may replace
+    bool source_seen;
 };
 
 struct command {
@@ -78,12 +80,15 @@ uint64_t option_number(const struct cli *cli, enum option option, uint64_t other
 const char *const *option_list(const struct cli *cli, enum option option);
 // The parts of `text` between separators, then NULL.
 const char *const *split(struct arena *arena, const char *text, char separator);
-// 80 for "sm_80".
-int parse_arch(const char *text);
-int option_arch(const struct cli *cli, int otherwise);
+// Adds `item` to a list with commas between, unless it is there already.
+void list_add(struct text *list, const char *item);
 
 // source.c
 
+enum { DEFAULT_ARCH = 80 };
+
+// 80 for "sm_80".
+int parse_arch(const struct cli *cli, const char *text);
 // Options that compile `cli->file` with -I, then the installed library, and for the instances that
 // --op and --type select. The target is --arch, else `arch`.
 struct compile_options source_options(struct cli *cli, int arch);
@@ -91,8 +96,20 @@ struct compile_options source_options(struct cli *cli, int arch);
 // that the file lacks.
 struct ir_program *load_source(struct cli *cli);
 struct compilation compile_source(struct cli *cli, const struct compile_options *options);
+
+// selection.c
+
+opgen_type parse_type(const struct cli *cli, const char *name);
 // Whether --op and --type select it.
 bool is_selected(const struct cli *cli, const struct og_signature *signature);
+
+typedef VECTOR(const struct og_signature *) signature_list;
+
+signature_list program_signatures(struct arena *arena, const struct ir_program *program);
+// Exits, naming the choices, if --op or --type asks for what `all` lacks.
+void check_selection(const struct cli *cli, signature_list all);
+// "a, b, c"
+const char *op_names(struct arena *arena, signature_list signatures);
 
 // device.c
 

@@ -1,6 +1,7 @@
 libruntime_la_SOURCES += src/runtime/device.c
 libruntime_la_SOURCES += src/runtime/driver.c
 libruntime_la_SOURCES += src/runtime/driver.h
+libruntime_la_SOURCES += src/runtime/embedded.c
 libruntime_la_SOURCES += src/runtime/error.c
 libruntime_la_SOURCES += src/runtime/error.h
 libruntime_la_SOURCES += src/runtime/inspect.h

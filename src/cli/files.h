@@ -1,0 +1,25 @@
+// Reads and writes whole files. Each function exits after a failure.
+#ifndef OPGEN_CLI_FILES_H
+#define OPGEN_CLI_FILES_H
+
+#include "cli/cli.h"
+
+#include <stdio.h>
+
+bool has_suffix(const char *text, const char *suffix);
+const char *base_name(const char *path);
+
+struct text read_stream(struct arena *arena, FILE *stream, const char *name);
+struct text read_file(struct cli *cli, const char *path);
+
+struct output {
+    const char *path;
+    struct text contents;
+};
+
+// Replaces each file atomically, and none before all are written. None may be in `cli->inputs`.
+void write_files(const struct cli *cli, const struct output *outputs, int count);
+// With its parents, unless it exists.
+void make_directory(struct arena *arena, const char *path);
+
+#endif

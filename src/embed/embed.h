@@ -1,0 +1,53 @@
+// Generated C: a header with a function for each op, and a source file that holds the kernels.
+#ifndef OPGEN_EMBED_EMBED_H
+#define OPGEN_EMBED_EMBED_H
+
+#include "abi/manifest.h"
+#include "ir/ir.h"
+
+struct embed_input {
+    const struct ir_program *program;
+    const struct og_manifest *manifest; // says which ops were compiled
+    const char *header_name;            // as the source file includes it
+    const char *prefix;                 // NULL: made from `header_name`
+};
+
+// One member of an op's argument struct.
+struct embed_field {
+    const char *param;   // the name in the op
+    const char *name;    // the name in C
+    const char *type;    // ends with a space or `*`
+    const char *maker;   // the function that turns it into an opgen_arg
+    const char *initial; // its default
+    const char *note;
+};
+
+struct embed_op {
+    const struct ir_instance *instance; // its first
+    const char *function, *args_type, *defaults;
+    VECTOR(struct embed_field) fields;
+};
+
+// The interface. It follows from the source alone, whatever types were compiled.
+struct embedding {
+    const char *header_name, *guard, *get_module;
+    VECTOR(struct embed_op) ops;
+    bool needs_math;   // a default is infinite or NaN
+    bool needs_number; // a scalar is a float in some instances and an integer in others
+};
+
+// The maker of such a scalar, which the source file defines.
+#define EMBED_NUMBER "opgen_number"
+
+// NULL, or what is wrong with the names.
+const char *embed_describe(struct arena *arena, const struct embed_input *input,
+                           struct embedding *embedding);
+struct text embed_header(struct arena *arena, const struct embedding *embedding);
+// The first image is the PTX, and the rest are cubins.
+struct text embed_source(struct arena *arena, const struct embedding *embedding,
+                         const struct text *images, int image_count);
+
+// `name`, with an underscore added if C, C++ or their libraries have a use for it.
+const char *embed_identifier(struct arena *arena, const char *name);
+
+#endif
