@@ -43,6 +43,16 @@ static int take_lowest(struct pool *pool) {
     return lowest;
 }
 
+static void remove_moves_in_place(struct m_kernel *k) {
+    const struct m_register *registers = k->registers.items;
+    for (int i = 0; i < k->code.count; i++) {
+        const m_operand *operands = k->code.items[i].operands;
+        if (k->code.items[i].opcode == MI_MOV && m_is_register(operands[1]) &&
+            registers[operands[0]].number == registers[operands[1]].number)
+            k->code.items[i].opcode = MI_NONE;
+    }
+}
+
 void m_allocate(struct m_kernel *k, const struct m_interval *intervals, bool share) {
     struct m_register *registers = k->registers.items;
     struct buckets starts = new_buckets(k), ends = new_buckets(k);
@@ -64,4 +74,5 @@ void m_allocate(struct m_kernel *k, const struct m_interval *intervals, bool sha
         for (m_operand r = ends.first[position]; r; r = ends.next[r])
             give_back(&pools[registers[r].class], registers[r].number);
     }
+    remove_moves_in_place(k);
 }

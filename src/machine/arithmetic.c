@@ -1,7 +1,8 @@
 // Folds the language's operators, or lowers them to instructions with the same meaning.
 #include "machine/kernel.h"
 
-#include <math.h> // for NAN alone
+#include <float.h>
+#include <math.h> // for macros alone
 
 // The opcode of each operator, for the families of types where it is a single one.
 static const struct {
@@ -13,8 +14,7 @@ static const struct {
     [OG_ADD] = {MI_FLOAT_ADD, MI_ADD, MI_NONE},
     [OG_SUB] = {MI_FLOAT_SUB, MI_SUB, MI_NONE},
     [OG_MUL] = {MI_FLOAT_MUL, MI_MUL_LOW, MI_NONE},
-    [OG_DIV] = {MI_FLOAT_DIV, MI_DIV, MI_NONE},
-    [OG_REM] = {MI_NONE, MI_REM, MI_NONE},
+    [OG_DIV] = {.on_floats = MI_FLOAT_DIV},
     [OG_MIN] = {MI_MIN_NAN, MI_MIN, MI_AND},
     [OG_MAX] = {MI_MAX_NAN, MI_MAX, MI_OR},
     [OG_AND] = {MI_NONE, MI_AND, MI_AND},
@@ -58,12 +58,6 @@ static bool is_same(m_value a, m_value b) {
     return a.kind == b.kind && a.bits == b.bits;
 }
 
-static opgen_type integer_type(opgen_type like, bool is_signed) {
-    if (m_class_of(like) == M_WORD)
-        return is_signed ? OPGEN_I32 : OPGEN_U32;
-    return is_signed ? OPGEN_I64 : OPGEN_U64;
-}
-
 // `value` as an operand beside one of `type`. Integers of one width may differ in signedness.
 static m_value matching(struct m_kernel *k, opgen_type type, m_value value) {
     if (value.type == type || value.kind == M_NOTHING)
@@ -84,15 +78,29 @@ static m_value float_extreme(struct m_kernel *k, enum og_operator op, m_value a,
     return m_select(k, unordered, m_number(a.type, NAN), number);
 }
 
+static bool is_power_of_two(m_value a) {
+    int fraction = (a.type == OPGEN_F32 ? FLT_MANT_DIG : DBL_MANT_DIG) - 1;
+    double value = og_bits_to_double(a.type, a.bits);
+    return a.kind == M_CONSTANT && a.bits % (UINT64_C(1) << fraction) == 0 && isfinite(value) &&
+           value != 0;
+}
+
+static m_value float_quotient(struct m_kernel *k, m_value a, m_value b) {
+    m_value one = m_number(a.type, 1);
+    if (is_power_of_two(b))
+        return m_mul(k, a, m_div(k, one, b));
+    if (is_same(a, one))
+        return m_compute(k, MI_RCP, a.type, b, M_ALWAYS, M_ALWAYS);
+    return plain(k, OG_DIV, a, b, M_ALWAYS);
+}
+
 static m_value lower_float(struct m_kernel *k, enum og_operator op, m_value a, m_value b,
                            m_value c) {
     if (op == OG_MIN || op == OG_MAX)
         return float_extreme(k, op, a, b);
     if (op == OG_COPYSIGN) // PTX takes the sign first
         return plain(k, op, b, a, c);
-    if (op == OG_DIV && is_same(a, m_number(a.type, 1)))
-        return m_compute(k, MI_RCP, a.type, b, M_ALWAYS, M_ALWAYS);
-    return plain(k, op, a, b, c);
+    return op == OG_DIV ? float_quotient(k, a, b) : plain(k, op, a, b, c);
 }
 
 // ---- Integers and bools
@@ -125,28 +133,13 @@ static bool commutes(enum og_operator op) {
     return op == OG_ADD || op == OG_MUL || op == OG_AND || op == OG_OR || op == OG_XOR;
 }
 
-// PTX leaves x / 0 and MIN / -1 open, so the divisors 0 and -1 never reach it. For both, the
-// quotient is a * b and the remainder a & ~b.
-static m_value divide(struct m_kernel *k, enum og_operator op, m_value a, m_value b) {
-    m_value zero = m_bits(a.type, 0), one = m_bits(a.type, 1), special, special_result;
-    if (og_type_is_signed(a.type)) {
-        special = m_le(k, m_retype(integer_type(a.type, false), m_add(k, b, one)), one);
-        special_result = op == OG_DIV ? m_mul(k, a, b) : m_and(k, a, m_unary(k, OG_NOT, b));
-    } else {
-        special = m_eq(k, b, zero);
-        special_result = op == OG_DIV ? zero : a;
-    }
-    m_value result = plain(k, op, a, m_select(k, special, one, b), M_ALWAYS);
-    return m_select(k, special, special_result, result);
-}
-
 static m_value lower_integer(struct m_kernel *k, enum og_operator op, m_value a, m_value b) {
     switch (op) {
     case OG_DIV:
     case OG_REM:
-        return divide(k, op, a, b);
+        return m_divide(k, op, a, b);
     case OG_NEG:
-        return m_retype(a.type, plain(k, op, m_retype(integer_type(a.type, true), a), b, b));
+        return m_retype(a.type, plain(k, op, m_retype(m_integer_like(a.type, true), a), b, b));
     case OG_ABS:
         return og_type_is_signed(a.type) ? plain(k, op, a, b, b) : m_copy(k, a);
     case OG_LEADING_ZEROS: {

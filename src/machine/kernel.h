@@ -67,6 +67,12 @@ static inline enum m_class m_class_of(opgen_type type) {
     return type == OPGEN_BOOL ? M_PREDICATE : M_WORD;
 }
 
+static inline opgen_type m_integer_like(opgen_type type, bool is_signed) {
+    if (m_class_of(type) == M_WORD)
+        return is_signed ? OPGEN_I32 : OPGEN_U32;
+    return is_signed ? OPGEN_I64 : OPGEN_U64;
+}
+
 static inline bool m_is_register(m_operand operand) {
     return operand > 0;
 }
@@ -102,6 +108,9 @@ static inline m_value m_retype(opgen_type type, m_value value) {
 static inline bool m_is_constant(m_value value, uint64_t bits) {
     return value.kind == M_CONSTANT && value.bits == bits;
 }
+
+// DIV or REM of integers. The divisor is not the constant 0.
+m_value m_divide(struct m_kernel *k, enum og_operator op, m_value a, m_value b);
 
 // Elements of a type under 32 bits, in a word. An element's place is counted in elements.
 m_value m_widen(struct m_kernel *k, opgen_type type, m_value word, int place);

@@ -129,8 +129,7 @@ static void move_pack(struct m_kernel *k, enum m_opcode opcode, const struct m_p
             add_address(k, instruction, address, i * WIDEST_ACCESS);
         for (int j = 0; j < length; j++)
             m_add_operand(k, instruction,
-                          m_retype(m_class_of(type) == M_WORD ? OPGEN_U32 : OPGEN_U64,
-                                   pack->words[i * length + j]));
+                          m_retype(m_integer_like(type, false), pack->words[i * length + j]));
         if (opcode == MI_LOAD)
             add_address(k, instruction, address, i * WIDEST_ACCESS);
     }
