@@ -38,6 +38,7 @@ include src/embed/local.mk
 include src/plan/local.mk
 include src/runtime/local.mk
 include src/sim/local.mk
+include src/check/local.mk
 include src/cli/local.mk
 include ops/local.mk
 include packaging/local.mk

@@ -35,7 +35,13 @@ enum command_bit {
     X(PREFIX, "--prefix", "P", FOR_COMPILE, "start the names in generated C with P")               \
     X(CUBIN, "--cubin", "sm_NN", FOR_COMPILE, "also embed machine code for this GPU in OUT.c")     \
     X(VERIFY, "--verify", NULL, FOR_COMPILE, "run ptxas; print registers, memory and spills")      \
-    X(DUMP, "--dump", "STAGE", FOR_COMPILE, "print ast, ir, schedule, machine or manifest")
+    X(DUMP, "--dump", "STAGE", FOR_COMPILE, "print ast, ir, schedule, machine or manifest")        \
+    X(SEED, "--seed", "N", FOR_CHECK, "draw the cases from this seed; the default is 1")           \
+    X(CASES, "--cases", "N", FOR_CHECK, "run N cases for each op and type; the default is 40")     \
+    X(LARGE, "--large", "N", FOR_CHECK, "add N large cases; the default is 2 on a GPU, else 0")    \
+    X(CASE, "--case", "NAME", FOR_CHECK, "run only the case that a failure named")                 \
+    X(ALL_VARIANTS, "--all-variants", NULL, FOR_CHECK, "fail if a kernel variant is not reached")  \
+    X(VERBOSE, "--verbose", NULL, FOR_CHECK, "list the variants that were reached")
 
 #define CLI_OPTION_ENUM(name, flag, value, commands, help) OPTION_##name,
 enum option { CLI_OPTIONS(CLI_OPTION_ENUM) OPTION_COUNT };

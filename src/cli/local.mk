@@ -9,6 +9,7 @@ libcli_a_SOURCES += src/cli/bench.c
 libcli_a_SOURCES += src/cli/built.h
 libcli_a_SOURCES += src/cli/call.c
 libcli_a_SOURCES += src/cli/call.h
+libcli_a_SOURCES += src/cli/check.c
 libcli_a_SOURCES += src/cli/cli.h
 libcli_a_SOURCES += src/cli/compile.c
 libcli_a_SOURCES += src/cli/device.c

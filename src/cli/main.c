@@ -7,7 +7,7 @@
 
 // The first needs no name.
 static const struct command *const commands[] = {
-    &compile_command, &run_command, &bench_command, &plan_command, &vendor_command,
+    &compile_command, &run_command, &check_command, &bench_command, &plan_command, &vendor_command,
 };
 
 static const struct command *find_command(const char *word) {

@@ -1,12 +1,11 @@
-libcompiler_a_SOURCES += \
-	src/reference/evaluate.c \
-	src/reference/evaluate.h \
-	src/reference/floats.c \
-	src/reference/formats.c \
-	src/reference/functions.c \
-	src/reference/integers.c \
-	src/reference/operators.c \
-	src/reference/range.h \
-	src/reference/reductions.c \
-	src/reference/reference.c \
-	src/reference/reference.h
+libcompiler_a_SOURCES += src/reference/evaluate.c
+libcompiler_a_SOURCES += src/reference/evaluate.h
+libcompiler_a_SOURCES += src/reference/floats.c
+libcompiler_a_SOURCES += src/reference/formats.c
+libcompiler_a_SOURCES += src/reference/functions.c
+libcompiler_a_SOURCES += src/reference/integers.c
+libcompiler_a_SOURCES += src/reference/operators.c
+libcompiler_a_SOURCES += src/reference/range.h
+libcompiler_a_SOURCES += src/reference/reductions.c
+libcompiler_a_SOURCES += src/reference/reference.c
+libcompiler_a_SOURCES += src/reference/reference.h

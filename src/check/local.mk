@@ -1,0 +1,12 @@
+libcompiler_a_SOURCES += src/check/check.c
+libcompiler_a_SOURCES += src/check/check.h
+libcompiler_a_SOURCES += src/check/data.c
+libcompiler_a_SOURCES += src/check/describe.c
+libcompiler_a_SOURCES += src/check/draw.c
+libcompiler_a_SOURCES += src/check/layout.c
+libcompiler_a_SOURCES += src/check/random.h
+libcompiler_a_SOURCES += src/check/run.c
+libcompiler_a_SOURCES += src/check/select.c
+libcompiler_a_SOURCES += src/check/shrink.c
+libcompiler_a_SOURCES += src/check/trial.c
+libcompiler_a_SOURCES += src/check/trial.h

@@ -1,0 +1,162 @@
+// `opgen check`: runs a file's ops on drawn arguments, against the reference.
+#include "cli/cli.h"
+
+#include "check/check.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DEFAULT_CASES = 40, DEFAULT_LARGE_CASES = 2, MOST_CASES = 10000 };
+
+struct session {
+    struct cli *cli;
+    struct check_options options;
+    int arch;
+    const char *name; // of the instance being checked
+    int failed, cases, variants, reached;
+};
+
+static void show_progress(void *context, int done, int total) {
+    const struct session *session = context;
+    fprintf(stderr, "\r\033[K%s: case %d of %d", session->name, done + 1, total);
+}
+
+// As one word of a shell command.
+static void put_word(const char *word) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-";
+    if (*word && word[strspn(word, plain)] == '\0') {
+        fputs(word, stdout);
+        return;
+    }
+    putchar('\'');
+    for (; *word; word++)
+        printf(*word == '\'' ? "'\\''" : "%c", *word);
+    putchar('\'');
+}
+
+static void print_repeat(const struct session *session, const struct og_signature *signature,
+                         const char *case_name) {
+    const struct cli *cli = session->cli;
+    printf("  to repeat it:\n    opgen check %s", cli->file[0] == '-' ? "./" : "");
+    put_word(cli->file);
+    for (int i = 0; i < cli->options[OPTION_IMPORT].count; i++) {
+        printf(" -I ");
+        put_word(cli->options[OPTION_IMPORT].items[i]);
+    }
+    printf(" --op %s", signature->name);
+    for (int i = 0; i < signature->type_count; i++)
+        printf(" --type %s=%s", signature->types[i].name, og_type_name(signature->types[i].type));
+    printf(" --arch sm_%d --device %s --seed %llu --case %s\n", session->arch,
+           session->options.on_gpu ? "gpu" : "sim", (unsigned long long)session->options.seed,
+           case_name);
+}
+
+// Returns false if one was not reached, and had to be.
+static bool print_variants(const struct session *session, const struct check_report *report) {
+    bool all = true, verbose = option_value(session->cli, OPTION_VERBOSE);
+    for (int i = 0; i < report->variants.count; i++) {
+        const struct check_variant *variant = &report->variants.items[i];
+        if (variant->launches && (verbose || session->options.only_case))
+            printf("  launched %s %d times\n", variant->variant->entry, variant->launches);
+        else if (!variant->launches && !session->options.only_case)
+            printf("  did not reach %s\n", variant->variant->entry);
+        all &= variant->launches > 0;
+    }
+    return all || !option_value(session->cli, OPTION_ALL_VARIANTS);
+}
+
+static void print_success(struct session *session, const struct check_report *report) {
+    int reached = 0;
+    for (int i = 0; i < report->variants.count; i++)
+        reached += report->variants.items[i].launches > 0;
+    printf("%s: %d case%s agree%s, on %d of %d variants", session->name, report->cases,
+           report->cases == 1 ? "" : "s", report->cases == 1 ? "s" : "", reached,
+           report->variants.count);
+    if (report->undecided * 20 > report->compared)
+        printf("; %d%% of the results were too ill-conditioned to judge closely",
+               (int)(100 * report->undecided / report->compared));
+    printf("\n");
+    session->failed += !print_variants(session, report);
+    session->variants += report->variants.count;
+    session->reached += reached;
+}
+
+static void check_one(struct session *session, opgen_module *module, int index,
+                      const struct ir_instance *source) {
+    struct arena *arena = session->cli->arena;
+    session->name = check_instance_name(arena, &source->signature);
+    struct check_report report = check_instance(arena, module, index, source, &session->options);
+    if (session->options.progress)
+        fputs("\r\033[K", stderr);
+    session->cases += report.cases;
+    if (report.outcome == CHECK_PASSED) {
+        print_success(session, &report);
+    } else {
+        session->failed++;
+        printf("%s: FAILED\n%s", session->name, report.failure);
+        if (report.case_name)
+            print_repeat(session, &source->signature, report.case_name);
+    }
+    fflush(stdout);
+    if (report.outcome == CHECK_DEVICE_LOST)
+        fail(STATUS_DEVICE, "the GPU cannot go on after that; --device sim can say more");
+}
+
+static int option_count(const struct cli *cli, enum option option, const char *flag,
+                        int otherwise) {
+    uint64_t count = option_number(cli, option, (uint64_t)otherwise);
+    if (count > MOST_CASES)
+        fail(STATUS_USAGE, "%s takes at most %d; use another --seed for more", flag, MOST_CASES);
+    return (int)count;
+}
+
+static struct check_options read_options(struct session *session) {
+    struct cli *cli = session->cli;
+    struct check_options options = {
+        .seed = option_number(cli, OPTION_SEED, 1),
+        .cases = option_count(cli, OPTION_CASES, "--cases", DEFAULT_CASES),
+        .only_case = option_value(cli, OPTION_CASE),
+        .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .context = session,
+    };
+    if (options.cases == 0)
+        fail(STATUS_USAGE, "--cases must be at least 1");
+    if (options.only_case && option_value(cli, OPTION_ALL_VARIANTS))
+        fail(STATUS_USAGE, "--case runs one case, so it cannot go with --all-variants");
+    options.on_gpu = choose_device(cli) == DEVICE_GPU;
+    options.large_cases =
+        option_count(cli, OPTION_LARGE, "--large", options.on_gpu ? DEFAULT_LARGE_CASES : 0);
+    return options;
+}
+
+static enum exit_status run_check(struct cli *cli) {
+    struct session session = {.cli = cli};
+    session.options = read_options(&session);
+    int arch = device_arch();
+    struct compile_options options = source_options(cli, arch < DEFAULT_ARCH ? arch : DEFAULT_ARCH);
+    struct compilation compiled = compile_source(cli, &options);
+    session.arch = options.arch;
+    opgen_module *module;
+    must(opgen_module_load(compiled.ptx.bytes, compiled.ptx.length, &module));
+    int count = compiled.manifest.instance_count;
+    for (int i = 0; i < count; i++)
+        check_one(&session, module, i, compiled.instances[i]);
+    opgen_module_free(module);
+    if (session.failed)
+        fail(STATUS_INPUT, "%d of %d checks failed", session.failed, count);
+    printf("all agree with the reference: %d cases, on %d of %d variants\n", session.cases,
+           session.reached, session.variants);
+    return STATUS_OK;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .bit = FOR_CHECK,
+    .run = run_check,
+    .usage = "opgen check FILE.op [OPTION]...",
+    .summary = "Compare the kernels with the reference, on drawn shapes, strides and values.",
+    .details = "Each op is checked in each of its types. A failure is shrunk to a small case, and\n"
+               "printed with the command that repeats it. The device is gpu or sim.\n",
+};
