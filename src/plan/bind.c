@@ -36,19 +36,25 @@ static opgen_status match_with_types(const struct og_signature *signature, const
     return og_choose_matched(&signature, 1, arguments, &chosen);
 }
 
+opgen_status og_bind_matched(const struct og_signature *signature,
+                             const struct og_arguments *arguments, bool check_memory,
+                             struct og_binding *binding, struct og_geometry *geometry) {
+    uint64_t bits[OG_MAX_PARAMS];
+    og_param_set aliases[OG_MAX_PARAMS];
+    OG_TRY(og_bind_shapes(signature, arguments, binding, geometry));
+    OG_TRY(og_bind_values(signature, arguments, geometry, bits));
+    for (int i = 0; i < signature->param_count; i++)
+        binding->params[i].bits = bits[i];
+    return check_memory ? og_check_memory(signature, arguments, geometry, aliases) : OPGEN_OK;
+}
+
 opgen_status og_bind(const struct og_signature *signature, const opgen_arg *args, size_t count,
                      struct og_binding *binding) {
     struct og_arguments arguments;
     struct og_geometry geometry;
-    uint64_t bits[OG_MAX_PARAMS];
-    og_param_set aliases[OG_MAX_PARAMS];
     OG_TRY(match_with_types(signature, args, count, &arguments));
     OG_TRY(og_check_complete(signature, &arguments, false));
-    OG_TRY(og_bind_shapes(signature, &arguments, binding, &geometry));
-    OG_TRY(og_bind_values(signature, &arguments, &geometry, bits));
-    for (int i = 0; i < signature->param_count; i++)
-        binding->params[i].bits = bits[i];
-    return og_check_memory(signature, &arguments, &geometry, aliases);
+    return og_bind_matched(signature, &arguments, true, binding, &geometry);
 }
 
 opgen_status og_infer(const struct og_signature *signature, const opgen_arg *args, size_t count,

@@ -88,6 +88,11 @@ opgen_status og_check_memory(const struct og_signature *signature,
                              const struct og_geometry *geometry,
                              og_param_set aliases[OG_MAX_PARAMS]);
 
+// The three steps above, for complete arguments of the signature's types.
+opgen_status og_bind_matched(const struct og_signature *signature,
+                             const struct og_arguments *arguments, bool check_memory,
+                             struct og_binding *binding, struct og_geometry *geometry);
+
 enum og_overlap { OG_DISJOINT, OG_OVERLAPS, OG_MAY_OVERLAP };
 
 // Of views that have elements, and whose spans fit. The search is exact, but gives up early.

@@ -1,0 +1,134 @@
+// The keys of prepared calls, and each module's bounded cache of them.
+#include "runtime/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(OG_ALIGNMENT <= 16 && OG_MAX_PARAMS <= 32, "the alignments fill two words");
+
+// Each argument starts with a word that holds its place (a type parameter's follows the others),
+// the number of words after this one, and a small detail.
+enum { KEY_PLACE_SHIFT = 32, KEY_COUNT_SHIFT = 16 };
+
+static uint64_t key_head(int place, int count, unsigned detail) {
+    return (uint64_t)place << KEY_PLACE_SHIFT | (uint64_t)count << KEY_COUNT_SHIFT | detail;
+}
+
+static uint64_t *describe_argument(uint64_t *out, int place, const opgen_arg *arg) {
+    if (arg->kind == OPGEN_ARG_TENSOR) {
+        const opgen_tensor *tensor = arg->value.tensor;
+        *out++ = key_head(place, 2 * tensor->rank, tensor->type);
+        for (int d = 0; d < tensor->rank; d++) {
+            *out++ = (uint64_t)tensor->shape[d];
+            *out++ = tensor->shape[d] == 1 ? 0 : (uint64_t)tensor->strides[d];
+        }
+    } else if (arg->kind == OPGEN_ARG_AXES) {
+        const opgen_axes *axes = arg->value.axes;
+        bool all = axes->count == OPGEN_ALL_AXES;
+        *out++ = key_head(place, all ? 0 : axes->count, all);
+        for (int i = 0; i < axes->count; i++)
+            *out++ = (uint64_t)axes->axes[i];
+    } else {
+        *out++ = key_head(place, 1, arg->kind == OPGEN_ARG_FLOAT);
+        *out++ = arg->value.natural;
+    }
+    return out;
+}
+
+void og_key_describe(struct og_key *key, const struct og_signature *signature,
+                     const struct og_arguments *arguments) {
+    uint64_t *out = key->words + OG_KEY_SHAPES, *alignments = key->words + OG_KEY_ALIGNMENTS;
+    alignments[0] = alignments[1] = 0;
+    for (int i = 0; i < signature->param_count; i++) {
+        const opgen_arg *arg = arguments->params[i];
+        if (!arg || signature->params[i].kind == OG_SCALAR)
+            continue;
+        out = describe_argument(out, i, arg);
+        if (arg->kind == OPGEN_ARG_TENSOR)
+            alignments[i / 16] |= (uint64_t)((uintptr_t)arg->value.tensor->data % OG_ALIGNMENT)
+                                  << i % 16 * 4;
+    }
+    for (int i = 0; i < signature->type_count; i++)
+        if (arguments->types[i] != OG_NO_TYPE)
+            *out++ = key_head(signature->param_count + i, 0, arguments->types[i]);
+    key->length = (int)(out - key->words);
+}
+
+const char *og_key_difference(const struct og_key *a, const struct og_key *b,
+                              const struct og_signature *signature) {
+    for (int at = OG_KEY_SHAPES; at < a->length || at < b->length;) {
+        uint64_t x = at < a->length ? a->words[at] : UINT64_MAX;
+        uint64_t y = at < b->length ? b->words[at] : UINT64_MAX;
+        size_t count = 1 + (size_t)(uint16_t)(x >> KEY_COUNT_SHIFT);
+        if (x != y || memcmp(a->words + at, b->words + at, count * sizeof x) != 0) {
+            int place = (int)((x < y ? x : y) >> KEY_PLACE_SHIFT);
+            return place < signature->param_count
+                       ? signature->params[place].name
+                       : signature->types[place - signature->param_count].name;
+        }
+        at += (int)count;
+    }
+    return NULL;
+}
+
+bool og_keys_equal(const struct og_key *a, const struct og_key *b) {
+    return a->length == b->length &&
+           memcmp(a->words, b->words, (size_t)a->length * sizeof *a->words) == 0;
+}
+
+static uint64_t hash_key(const struct og_key *key) {
+    uint64_t hash = 0;
+    for (int i = 0; i < key->length; i++)
+        hash = ((hash << 23 | hash >> 41) ^ key->words[i]) * 0x9E3779B97F4A7C15U;
+    return hash;
+}
+
+// A product's high bits are the well-mixed ones.
+static struct og_cache_slot *cache_set(struct og_cache *cache, uint64_t hash) {
+    return cache->slots[(hash >> 32) * OG_CACHE_SETS >> 32];
+}
+
+void og_prepared_release(struct og_prepared *prepared) {
+    if (!prepared || --prepared->references > 0)
+        return;
+    og_launches_free(&prepared->launches);
+    free(prepared->functions);
+    free(prepared);
+}
+
+struct og_prepared *og_cache_find(opgen_module *module, const struct og_key *key) {
+    uint64_t hash = hash_key(key);
+    struct og_cache_slot *set = cache_set(module->cache, hash);
+    struct og_prepared *found = NULL;
+    pthread_mutex_lock(&module->lock);
+    for (struct og_cache_slot *slot = set; !found && slot < set + OG_CACHE_WAYS; slot++)
+        if (slot->hash == hash && slot->prepared && og_keys_equal(&slot->prepared->key, key)) {
+            slot->last_use = ++module->cache->clock;
+            found = slot->prepared;
+            found->references++;
+        }
+    pthread_mutex_unlock(&module->lock);
+    return found;
+}
+
+// Threads that race may add one key twice, which only costs a slot for a while.
+void og_cache_add(opgen_module *module, struct og_prepared *prepared) {
+    uint64_t hash = hash_key(&prepared->key);
+    struct og_cache_slot *set = cache_set(module->cache, hash), *oldest = set;
+    prepared->references++;
+    pthread_mutex_lock(&module->lock);
+    for (struct og_cache_slot *slot = set; slot < set + OG_CACHE_WAYS; slot++)
+        if (slot->last_use < oldest->last_use)
+            oldest = slot;
+    struct og_prepared *dropped = oldest->prepared;
+    *oldest = (struct og_cache_slot){hash, ++module->cache->clock, prepared};
+    pthread_mutex_unlock(&module->lock);
+    og_prepared_release(dropped);
+}
+
+void og_cache_clear(struct og_cache *cache) {
+    for (int set = 0; set < OG_CACHE_SETS; set++)
+        for (int way = 0; way < OG_CACHE_WAYS; way++)
+            og_prepared_release(cache->slots[set][way].prepared);
+    memset(cache, 0, sizeof *cache);
+}

@@ -1,0 +1,61 @@
+// Prepared calls: all that follows from an op's types, shapes and alignments in one context.
+#ifndef OPGEN_RUNTIME_CACHE_H
+#define OPGEN_RUNTIME_CACHE_H
+
+#include "plan/bind_steps.h"
+#include "runtime/context.h"
+
+// A key's words. From OG_KEY_SHAPES on they hold each chosen type, and each argument but scalars.
+enum {
+    OG_KEY_CONTEXT,
+    OG_KEY_OP_AND_FLAGS,
+    OG_KEY_ALIGNMENTS, // two words, with four bits for each parameter
+    OG_KEY_SHAPES = OG_KEY_ALIGNMENTS + 2,
+    OG_KEY_WORDS = OG_KEY_SHAPES + OG_MAX_PARAMS * (2 + 2 * OPGEN_MAX_RANK),
+};
+
+struct og_key {
+    int length;
+    uint64_t *words;
+};
+
+// Fills in all but the first two words.
+void og_key_describe(struct og_key *key, const struct og_signature *signature,
+                     const struct og_arguments *arguments);
+// The name of the first argument whose type, shape or strides differ between the keys; or NULL.
+const char *og_key_difference(const struct og_key *a, const struct og_key *b,
+                              const struct og_signature *signature);
+bool og_keys_equal(const struct og_key *a, const struct og_key *b);
+
+struct og_prepared {
+    atomic_int references;
+    atomic_bool cooperation_refused; // by the driver: use the plan without it
+    struct og_key key;
+    const struct og_instance *instance;
+    struct og_geometry geometry;
+    struct og_context *context;
+    struct og_launches launches;
+    void **functions; // one for each launch
+    uint64_t key_words[];
+};
+
+void og_prepared_release(struct og_prepared *prepared);
+
+// Set-associative: a full set drops the entry that was used longest ago.
+enum { OG_CACHE_SETS = 128, OG_CACHE_WAYS = 8 };
+
+struct og_cache {
+    uint64_t clock;
+    struct og_cache_slot {
+        uint64_t hash, last_use;
+        struct og_prepared *prepared;
+    } slots[OG_CACHE_SETS][OG_CACHE_WAYS];
+};
+
+// A new reference, or NULL.
+struct og_prepared *og_cache_find(opgen_module *module, const struct og_key *key);
+// Takes a reference of its own.
+void og_cache_add(opgen_module *module, struct og_prepared *prepared);
+void og_cache_clear(struct og_cache *cache);
+
+#endif

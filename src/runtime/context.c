@@ -1,0 +1,197 @@
+// Loads a module's kernels into contexts, each when it is first needed, and unloads them.
+#include "runtime/context.h"
+
+#include <stdlib.h>
+
+int og_capture_relax(void) {
+    int mode = OG_CU_CAPTURE_RELAXED;
+    return og_cu.ThreadExchangeStreamCaptureMode(&mode) == 0 ? mode : OG_NONE;
+}
+
+void og_capture_restore(int mode) {
+    if (mode != OG_NONE)
+        og_cu.ThreadExchangeStreamCaptureMode(&mode);
+}
+
+static void forget_context(struct og_context *context) {
+    for (int i = 0; i < context->workspace_count; i++)
+        pthread_mutex_destroy(&context->workspaces[i].lock);
+    free(context);
+}
+
+// The driver knows which cubins a device can run, so each is simply offered.
+static opgen_status load_cubin(const struct og_image *cubins, bool has_ptx,
+                               struct og_context *context) {
+    og_result result = 0;
+    for (const struct og_image *cubin = cubins; cubin; cubin = cubin->next) {
+        result = og_cu.ModuleLoadDataEx(&context->cubin, cubin->bytes, 0, NULL, NULL);
+        if (result == 0 || result == OG_CU_OUT_OF_MEMORY)
+            return og_driver_check(result, "cuModuleLoadDataEx");
+        context->cubin = NULL;
+    }
+    if (has_ptx)
+        return OPGEN_OK;
+    opgen_status status = og_driver_fail(result, "cuModuleLoadDataEx");
+    return og_fail(status,
+                   "the cubin does not load on this sm_%d GPU; compile it with --arch "
+                   "sm_%d, or load the .ptx (%s)",
+                   context->device.arch, context->device.arch, opgen_error());
+}
+
+static opgen_status start_context(opgen_module *module, struct og_context *context) {
+    OG_TRY(og_current_device(&context->device, NULL));
+    if (module->manifest.arch > context->device.arch)
+        return og_fail(OPGEN_DEVICE_ERROR,
+                       "the module was compiled for sm_%d, but the GPU is sm_%d; compile it with "
+                       "--arch sm_%d",
+                       module->manifest.arch, context->device.arch, context->device.arch);
+    pthread_mutex_lock(&module->lock);
+    const struct og_image *cubins = module->cubins;
+    pthread_mutex_unlock(&module->lock);
+    return load_cubin(cubins, !module->image->is_cubin, context);
+}
+
+// Adds `fresh`, unless it is NULL or another thread was quicker. A handle that now has another id
+// was a context that has been destroyed, with all that was loaded in it.
+static struct og_context *find_or_add_context(opgen_module *module, void *handle,
+                                              unsigned long long id, struct og_context *fresh) {
+    pthread_mutex_lock(&module->lock);
+    struct og_context **link = &module->contexts;
+    while (*link && (*link)->id != id) {
+        struct og_context *other = *link;
+        if (other->handle == handle) {
+            *link = other->next;
+            forget_context(other);
+        } else {
+            link = &other->next;
+        }
+    }
+    if (!*link)
+        *link = fresh;
+    struct og_context *found = *link;
+    pthread_mutex_unlock(&module->lock);
+    return found;
+}
+
+opgen_status og_context_get(opgen_module *module, void *handle, unsigned long long id,
+                            struct og_context **context) {
+    *context = find_or_add_context(module, handle, id, NULL);
+    if (*context)
+        return OPGEN_OK;
+    struct og_context *fresh =
+        calloc(1, sizeof *fresh + (size_t)module->entries.count * sizeof *fresh->entries);
+    if (!fresh)
+        return og_no_memory();
+    fresh->handle = handle;
+    fresh->id = id;
+    opgen_status status = start_context(module, fresh);
+    if (status == OPGEN_OK)
+        *context = find_or_add_context(module, handle, id, fresh);
+    if (*context != fresh) {
+        if (fresh->cubin)
+            og_cu.ModuleUnload(fresh->cubin);
+        free(fresh);
+    }
+    return status;
+}
+
+static opgen_status explain_jit_failure(const struct og_manifest *manifest, const char *entry,
+                                        og_result result, const char *log) {
+    opgen_status status = og_driver_fail(result, "cuModuleLoadDataEx");
+    int driver = 0;
+    if (result == OG_CU_UNSUPPORTED_PTX_VERSION && og_cu.DriverGetVersion(&driver) == 0)
+        return og_fail(status,
+                       "the module is PTX %d.%d, too new for this CUDA %d.%d driver; compile it "
+                       "with an --arch older than sm_%d or to a .cubin, or update the driver",
+                       manifest->ptx_version / 10, manifest->ptx_version % 10, driver / 1000,
+                       driver % 1000 / 10, manifest->arch);
+    if (result == OG_CU_JIT_COMPILER_NOT_FOUND)
+        return og_fail(status, "the driver cannot compile PTX without libnvidia-ptxjitcompiler; "
+                               "install that, or compile to a .cubin");
+    return og_fail(status, "loading the kernel %s: %s%s%s", entry, opgen_error(), *log ? "\n" : "",
+                   log);
+}
+
+static opgen_status compile_entry(const opgen_module *module, const struct og_entry *entry,
+                                  void **loaded) {
+    char *text = og_entry_module(&module->entries, entry), log[1024] = "";
+    if (!text)
+        return og_no_memory();
+    int options[] = {OG_CU_JIT_ERROR_LOG_BUFFER, OG_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(sizeof log - 1)};
+    og_result result = og_cu.ModuleLoadDataEx(loaded, text, 2, options, values);
+    free(text);
+    return result ? explain_jit_failure(&module->manifest, entry->name, result, log) : OPGEN_OK;
+}
+
+// Threads compile without the lock, so that warm calls and other kernels need not wait. If two load
+// the same entry, the second drops its own.
+static opgen_status load_entry(opgen_module *module, const struct og_context *context,
+                               const struct og_entry *entry, struct og_loaded_entry *kept) {
+    struct og_loaded_entry fresh = {0};
+    if (!context->cubin)
+        OG_TRY(compile_entry(module, entry, &fresh.module));
+    opgen_status status = OG_CU(ModuleGetFunction, &fresh.function,
+                                context->cubin ? context->cubin : fresh.module, entry->name);
+    pthread_mutex_lock(&module->lock);
+    bool wanted = status == OPGEN_OK && !kept->function;
+    if (wanted)
+        *kept = fresh;
+    pthread_mutex_unlock(&module->lock);
+    if (!wanted && fresh.module)
+        og_cu.ModuleUnload(fresh.module);
+    return status;
+}
+
+opgen_status og_context_function(opgen_module *module, struct og_context *context,
+                                 const struct og_launch *launch, void **function) {
+    const struct og_entry *entry = og_entry_named(&module->entries, launch->variant->entry);
+    struct og_loaded_entry *kept = &context->entries[entry - module->entries.items];
+    pthread_mutex_lock(&module->lock);
+    bool is_loaded = kept->function != NULL;
+    pthread_mutex_unlock(&module->lock);
+    if (!is_loaded)
+        OG_TRY(load_entry(module, context, entry, kept));
+
+    // The limit only rises, since other plans use the same function.
+    opgen_status status = OPGEN_OK;
+    pthread_mutex_lock(&module->lock);
+    *function = kept->function;
+    if (launch->shared_bytes > kept->shared_limit) {
+        status = OG_CU(FuncSetAttribute, *function, OG_CU_FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                       (int)launch->shared_bytes);
+        if (status == OPGEN_OK)
+            kept->shared_limit = launch->shared_bytes;
+    }
+    pthread_mutex_unlock(&module->lock);
+    return status;
+}
+
+static void unload_context(const struct og_context *context, int entry_count) {
+    unsigned long long id = 0;
+    if (og_cu.CtxGetId(context->handle, &id) != 0 || id != context->id ||
+        og_cu.CtxPushCurrent(context->handle) != 0)
+        return;
+    int mode = og_capture_relax();
+    og_cu.CtxSynchronize();
+    for (int i = 0; i < context->workspace_count; i++)
+        if (context->workspaces[i].address)
+            og_cu.MemFree(context->workspaces[i].address);
+    for (int i = 0; i < entry_count; i++)
+        if (context->entries[i].module)
+            og_cu.ModuleUnload(context->entries[i].module);
+    if (context->cubin)
+        og_cu.ModuleUnload(context->cubin);
+    og_capture_restore(mode);
+    void *popped = NULL;
+    og_cu.CtxPopCurrent(&popped);
+}
+
+void og_contexts_free(opgen_module *module) {
+    while (module->contexts) {
+        struct og_context *context = module->contexts;
+        module->contexts = context->next;
+        unload_context(context, module->entries.count);
+        forget_context(context);
+    }
+}

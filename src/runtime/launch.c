@@ -1,0 +1,117 @@
+// Queues a prepared call's copies and kernels on a stream.
+#include "runtime/call.h"
+#include "runtime/workspace.h"
+
+#include <string.h>
+
+static og_result launch_kernel(const struct og_launch *launch, void *function, void *params,
+                               void *stream) {
+    if (!launch->cooperative && !launch->overlaps)
+        return og_cu.LaunchKernel(function, launch->grid, 1, 1, launch->block, 1, 1,
+                                  launch->shared_bytes, stream, &params, NULL);
+    struct og_launch_attribute attributes[] = {
+        {OG_CU_LAUNCH_COOPERATIVE, {1}}, {OG_CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, {1}}};
+    struct og_launch_config config = {
+        .grid = {launch->grid, 1, 1},
+        .block = {launch->block, 1, 1},
+        .shared_bytes = launch->shared_bytes,
+        .stream = stream,
+        .attributes = launch->cooperative ? attributes : attributes + 1,
+        .attribute_count = (unsigned)(launch->cooperative + launch->overlaps),
+    };
+    return og_cu.LaunchKernelEx(&config, function, &params, NULL);
+}
+
+// Whether the first `count` launches write memory that the op also reads.
+static bool launches_overwrite(const struct og_launches *launches, int count,
+                               const struct og_operands *operands) {
+    for (const struct og_launch *launch = launches->items; launch < launches->items + count;
+         launch++)
+        for (int i = 0; i < launch->patch_count; i++)
+            if (launch->patches[i].kind == OG_PATCH_WRITE &&
+                (operands->overwritten & og_param_bit(launch->patches[i].param)))
+                return true;
+    return false;
+}
+
+static opgen_status fail_launch(struct og_prepared *prepared, int index,
+                                const struct og_operands *operands, og_result result,
+                                bool *may_retry) {
+    const struct og_launch *launch = &prepared->launches.items[index];
+    if (launch->cooperative && (result == OG_CU_COOPERATIVE_LAUNCH_TOO_LARGE ||
+                                result == OG_CU_NOT_SUPPORTED || result == OG_CU_NOT_PERMITTED)) {
+        prepared->cooperation_refused = true;
+        *may_retry = !launches_overwrite(&prepared->launches, index, operands);
+    }
+    opgen_status status = og_driver_fail(result, "the launch");
+    return og_fail(status, "%s: kernel %s: %s", prepared->instance->signature.name,
+                   launch->variant->entry, opgen_error());
+}
+
+static opgen_status queue_work(const opgen_module *module, struct og_prepared *prepared,
+                               const struct og_placement *placement, void *stream,
+                               bool *may_retry) {
+    for (og_param_set rest = placement->operands->copied; rest;) {
+        struct og_copy copy = og_placed_copy(placement, og_take_lowest(&rest));
+        OG_TRY(OG_CU(MemcpyDtoDAsync, copy.to, copy.from, copy.bytes, stream));
+    }
+    for (int i = 0; i < prepared->launches.count; i++) {
+        const struct og_launch *launch = &prepared->launches.items[i];
+        _Alignas(16) unsigned char params[OG_MAX_PARAM_BYTES];
+        memcpy(params, launch->params, (size_t)launch->param_bytes);
+        og_apply_patches(launch, placement, params);
+        og_result result = launch_kernel(launch, prepared->functions[i], params, stream);
+        if (result != 0)
+            return fail_launch(prepared, i, placement->operands, result, may_retry);
+        if (module->observer)
+            module->observer(module->observer_context, prepared->instance, launch);
+    }
+    return OPGEN_OK;
+}
+
+static opgen_status check_workspace(const struct og_prepared *prepared,
+                                    const struct og_operands *operands,
+                                    const opgen_options *options, size_t needed) {
+    const struct og_signature *signature = &prepared->instance->signature;
+    uint64_t begin = (uintptr_t)options->workspace;
+    if (options->workspace_size < needed)
+        return OG_REFUSE(signature, "the workspace has %zu bytes, but this call needs %zu%s",
+                         options->workspace_size, needed,
+                         operands->copied ? ", with a copy of an input that it overwrites" : "");
+    if (begin % OG_WORKSPACE_ALIGNMENT != 0)
+        return OG_REFUSE(signature, "the workspace is at %p, but must be aligned to %d bytes",
+                         options->workspace, OG_WORKSPACE_ALIGNMENT);
+    for (og_param_set rest = prepared->geometry.filled; rest;) {
+        int i = og_take_lowest(&rest);
+        struct og_span span = prepared->geometry.spans[i];
+        if (operands->bits[i] + (uint64_t)span.low < begin + needed &&
+            begin < operands->bits[i] + (uint64_t)span.high)
+            return OG_REFUSE(signature, "the workspace overlaps '%s'", signature->params[i].name);
+    }
+    return OPGEN_OK;
+}
+
+opgen_status og_launch_prepared(const struct og_call *call, struct og_prepared *prepared,
+                                const opgen_options *options, bool *may_retry) {
+    const struct og_launches *launches = &prepared->launches;
+    struct og_operands operands;
+    OG_TRY(og_bind_operands(prepared->instance, &call->arguments, &prepared->geometry, &operands));
+    if (launches->count == 0)
+        return OPGEN_OK;
+    struct og_workspace workspace = {.stream = options->stream,
+                                     .size = og_workspace_bytes(launches, &operands),
+                                     .uses_counters = launches->uses_counters};
+    opgen_status status = OPGEN_OK;
+    if (workspace.size > 0 && options->workspace) {
+        OG_TRY(check_workspace(prepared, &operands, options, workspace.size));
+        workspace.address = (uintptr_t)options->workspace;
+    } else if (workspace.size > 0) {
+        status = og_workspace_borrow(call->module, prepared->context, &workspace);
+    }
+    if (status == OPGEN_OK) {
+        struct og_placement placement =
+            og_place(launches, &prepared->geometry, &operands, workspace.address);
+        status = queue_work(call->module, prepared, &placement, options->stream, may_retry);
+    }
+    return og_workspace_finish(&workspace, status);
+}

@@ -1,0 +1,44 @@
+// A loaded file. What is not marked is fixed once it has loaded.
+#ifndef OPGEN_RUNTIME_MODULE_H
+#define OPGEN_RUNTIME_MODULE_H
+
+#include "runtime/image.h"
+#include "runtime/inspect.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct og_op {
+    const char *name;
+    int instance_count;
+    const struct og_instance *instances;
+    const struct og_signature **signatures; // of those
+    size_t param_count;
+    opgen_param *params;
+};
+
+struct opgen_module {
+    atomic_int references; // the caller's, and one for each opgen_plan
+    struct og_manifest manifest;
+    const struct og_image *image; // the one that it was loaded from
+    struct og_entries entries;
+    int op_count;
+    struct og_op *ops; // in the source's order
+
+    const struct og_device *pretended; // NULL, or `pretense`
+    struct og_device pretense;
+    og_observer observer;
+    void *observer_context;
+
+    // Held briefly, and never while the driver compiles or launches. It guards what follows.
+    pthread_mutex_t lock;
+    struct og_block *memory;
+    struct og_image *cubins;
+    struct og_context *contexts;
+    struct og_cache *cache;
+};
+
+// Refuses a NULL module or name, as well as an op that is not there.
+opgen_status og_module_find(const opgen_module *module, const char *name, const struct og_op **op);
+
+#endif

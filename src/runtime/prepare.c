@@ -1,0 +1,140 @@
+// The first call with given shapes: bind, plan, load the kernels, and remember it all.
+#include "runtime/call.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const void *og_telling_pointer(const struct og_arguments *arguments) {
+    for (og_param_set rest = arguments->tensors; rest;) {
+        const opgen_tensor *tensor = og_tensor_of(arguments, og_take_lowest(&rest));
+        bool filled = tensor->data != NULL;
+        for (int d = 0; d < tensor->rank; d++)
+            filled &= tensor->shape[d] > 0;
+        if (filled)
+            return tensor->data;
+    }
+    return NULL;
+}
+
+opgen_status og_call_bind(const struct og_op *op, const struct og_arguments *arguments,
+                          const struct og_instance **instance, struct og_binding *binding,
+                          struct og_geometry *geometry) {
+    int chosen = 0;
+    OG_TRY(og_check_complete(op->signatures[0], arguments, false));
+    OG_TRY(og_choose_matched(op->signatures, op->instance_count, arguments, &chosen));
+    *instance = &op->instances[chosen];
+    return og_bind_matched(op->signatures[chosen], arguments, og_telling_pointer(arguments) != NULL,
+                           binding, geometry);
+}
+
+// The planner estimates a kernel's registers; only the loaded kernel shows how many blocks fit.
+static opgen_status check_residency(const struct og_context *context,
+                                    const struct og_launch *launch, void *function, bool *fits) {
+    int blocks = 0;
+    OG_TRY(OG_CU(OccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, (int)launch->block,
+                 launch->shared_bytes));
+    *fits &= (int64_t)blocks * context->device.multiprocessors >= launch->grid;
+    return OPGEN_OK;
+}
+
+static opgen_status plan_and_load(opgen_module *module, const struct og_binding *binding,
+                                  const struct og_device *device, struct og_prepared *prepared,
+                                  bool *fits) {
+    struct og_launches launches;
+    OG_TRY(og_plan_launches(prepared->instance, binding, device, &launches));
+    og_launches_free(&prepared->launches);
+    free(prepared->functions);
+    prepared->launches = launches;
+    prepared->functions = calloc((size_t)launches.count + 1, sizeof *prepared->functions);
+    if (!prepared->functions)
+        return og_no_memory();
+    *fits = true;
+    for (int i = 0; i < launches.count && *fits; i++) {
+        const struct og_launch *launch = &launches.items[i];
+        OG_TRY(og_context_function(module, prepared->context, launch, &prepared->functions[i]));
+        if (launch->cooperative && device->cooperative)
+            OG_TRY(check_residency(prepared->context, launch, prepared->functions[i], fits));
+    }
+    return OPGEN_OK;
+}
+
+static opgen_status fill_prepared(const struct og_call *call, unsigned flags,
+                                  struct og_prepared *prepared) {
+    opgen_module *module = call->module;
+    struct og_binding binding;
+    OG_TRY(og_call_bind(call->op, &call->arguments, &prepared->instance, &binding,
+                        &prepared->geometry));
+    OG_TRY(og_context_get(module, call->scope.context, call->key.words[OG_KEY_CONTEXT],
+                          &prepared->context));
+    struct og_device device = module->pretended ? *module->pretended : prepared->context->device;
+    device.cooperative &= !(flags & OPGEN_NO_COOPERATIVE);
+    bool fits = false;
+    OG_TRY(plan_and_load(module, &binding, &device, prepared, &fits));
+    device.cooperative = false;
+    return fits ? OPGEN_OK : plan_and_load(module, &binding, &device, prepared, &fits);
+}
+
+static opgen_status prepare_anew(const struct og_call *call, unsigned flags,
+                                 struct og_prepared **result) {
+    size_t key_bytes = (size_t)call->key.length * sizeof *call->key.words;
+    struct og_prepared *prepared = calloc(1, sizeof *prepared + key_bytes);
+    if (!prepared)
+        return og_no_memory();
+    atomic_init(&prepared->references, 1);
+    memcpy(prepared->key_words, call->key.words, key_bytes);
+    prepared->key = (struct og_key){call->key.length, prepared->key_words};
+    int mode = og_capture_relax();
+    opgen_status status = fill_prepared(call, flags, prepared);
+    og_capture_restore(mode);
+    if (status != OPGEN_OK) {
+        og_prepared_release(prepared);
+        return status;
+    }
+    og_cache_add(call->module, prepared);
+    *result = prepared;
+    return OPGEN_OK;
+}
+
+opgen_status og_prepare(struct og_call *call, unsigned flags, struct og_prepared *likely,
+                        struct og_prepared **prepared) {
+    unsigned long long context_id = 0;
+    OG_TRY(OG_CU(CtxGetId, call->scope.context, &context_id));
+    call->key.words[OG_KEY_CONTEXT] = context_id;
+    call->key.words[OG_KEY_OP_AND_FLAGS] = (uint64_t)(call->op - call->module->ops) << 32 | flags;
+    if (likely && og_keys_equal(&likely->key, &call->key)) {
+        likely->references++;
+        *prepared = likely;
+    } else {
+        *prepared = og_cache_find(call->module, &call->key);
+    }
+    if (!*prepared)
+        return prepare_anew(call, flags, prepared);
+    if (!(*prepared)->cooperation_refused || (flags & OPGEN_NO_COOPERATIVE))
+        return OPGEN_OK;
+    og_prepared_release(*prepared);
+    return og_prepare(call, flags | OPGEN_NO_COOPERATIVE, NULL, prepared);
+}
+
+opgen_status og_preview_call(const opgen_module *module, const char *op, const opgen_arg *args,
+                             size_t count, const struct og_device *device, uint64_t workspace,
+                             struct og_preview *preview) {
+    const struct og_op *found = NULL;
+    struct og_arguments arguments;
+    struct og_binding binding;
+    struct og_geometry geometry;
+    struct og_operands operands;
+    *preview = (struct og_preview){0};
+    OG_TRY(og_module_find(module, op, &found));
+    OG_TRY(og_match(found->signatures[0], args, count, &arguments));
+    OG_TRY(og_call_bind(found, &arguments, &preview->instance, &binding, &geometry));
+    OG_TRY(og_bind_operands(preview->instance, &arguments, &geometry, &operands));
+    struct og_launches *launches = &preview->launches;
+    OG_TRY(og_plan_launches(preview->instance, &binding, device, launches));
+    preview->workspace_bytes = og_workspace_bytes(launches, &operands);
+    struct og_placement placement = og_place(launches, &geometry, &operands, workspace);
+    for (og_param_set rest = operands.copied; rest;)
+        preview->copies[preview->copy_count++] = og_placed_copy(&placement, og_take_lowest(&rest));
+    for (int i = 0; i < launches->count; i++)
+        og_apply_patches(&launches->items[i], &placement, launches->items[i].params);
+    return OPGEN_OK;
+}
