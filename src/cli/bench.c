@@ -1,69 +1,13 @@
-// `opgen bench`: the GPU time of one call. It replays a graph of calls, which leaves out the host's
-// time, over so many sets of tensors that each call finds the L2 cache cold.
+// `opgen bench`: the GPU time of one call, beside that of a copy.
 #include "cli/call.h"
 #include "cli/tensor.h"
+#include "cli/timing.h"
 #include "runtime/driver.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum {
-    ROTATED_BYTES = 300 * 1000 * 1000,
-    MOST_SETS = 64,
-    FEWEST_CALLS = 20, // in a graph, so that its own start counts for little
-    REPLAYS = 9,
-    COPIED_BYTES = 256 << 20,
-    PATTERN_BYTES = 1 << 20,
-};
-
-// `queue` puts call number `index` on the stream.
-struct workload {
-    void (*queue)(void *context, int index, void *stream);
-    void *context;
-    int calls;
-};
-
-static void *capture(const struct workload *workload, void *stream) {
-    void *graph, *executable;
-    workload->queue(workload->context, 0, stream); // loads the kernels
-    must(OG_CU(StreamSynchronize, stream));
-    must(OG_CU(StreamBeginCapture, stream, OG_CU_CAPTURE_RELAXED));
-    for (int i = 0; i < workload->calls; i++)
-        workload->queue(workload->context, i, stream);
-    must(OG_CU(StreamEndCapture, stream, &graph));
-    must(OG_CU(GraphInstantiateWithFlags, &executable, graph, 0));
-    must(OG_CU(GraphDestroy, graph));
-    return executable;
-}
-
-static int compare_floats(const void *a, const void *b) {
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
-// The median over the replays.
-static double microseconds_a_call(const struct workload *workload) {
-    void *stream, *start, *end;
-    must(OG_CU(StreamCreate, &stream, OG_CU_STREAM_NON_BLOCKING));
-    must(OG_CU(EventCreate, &start, 0));
-    must(OG_CU(EventCreate, &end, 0));
-    void *graph = capture(workload, stream);
-    float milliseconds[REPLAYS];
-    for (int i = 0; i < REPLAYS; i++) {
-        must(OG_CU(GraphLaunch, graph, stream)); // keeps the GPU busy while the next is queued
-        must(OG_CU(EventRecord, start, stream));
-        must(OG_CU(GraphLaunch, graph, stream));
-        must(OG_CU(EventRecord, end, stream));
-        must(OG_CU(EventSynchronize, end));
-        must(OG_CU(EventElapsedTime, &milliseconds[i], start, end));
-    }
-    must(OG_CU(GraphExecDestroy, graph));
-    must(OG_CU(EventDestroy, start));
-    must(OG_CU(EventDestroy, end));
-    must(OG_CU(StreamDestroy, stream));
-    qsort(milliseconds, REPLAYS, sizeof *milliseconds, compare_floats);
-    return 1e3 * milliseconds[REPLAYS / 2] / workload->calls;
-}
+enum { COPIED_BYTES = 256 << 20, PATTERN_BYTES = 1 << 20 };
 
 static void *allocate_zeros(size_t size) {
     void *memory;
@@ -74,8 +18,8 @@ static void *allocate_zeros(size_t size) {
     return memory;
 }
 
-static void queue_copy(void *halves, int index, void *stream) {
-    (void)index;
+static void queue_copy(void *halves, int set, void *stream) {
+    (void)set;
     og_address first = (uintptr_t)halves;
     must(OG_CU(MemcpyDtoDAsync, first + COPIED_BYTES, first, COPIED_BYTES, stream));
 }
@@ -83,7 +27,7 @@ static void queue_copy(void *halves, int index, void *stream) {
 // In bytes read and written a microsecond.
 static double copy_speed(void) {
     void *halves = allocate_zeros(2 * (size_t)COPIED_BYTES);
-    double time = microseconds_a_call(&(struct workload){queue_copy, halves, 4});
+    double time = microseconds_a_call(&(struct workload){1, 8, queue_copy, halves});
     must(opgen_free(halves));
     return 2.0 * COPIED_BYTES / time;
 }
@@ -139,7 +83,7 @@ static void make_sets(struct arena *arena, const struct call *host, struct rotat
 
 static void queue_call(void *context, int index, void *stream) {
     struct rotation *rotation = context;
-    const struct call *set = &rotation->sets[index % rotation->set_count];
+    const struct call *set = &rotation->sets[index];
     rotation->options.stream = stream;
     must(opgen_plan_launch(rotation->plan, set->args, set->arg_count, &rotation->options));
 }
@@ -159,17 +103,16 @@ static double fewest_bytes(const struct call *call) {
 }
 
 static double time_call(struct arena *arena, const struct call *call, double bytes) {
-    struct rotation rotation = {.set_count = 1};
-    while (rotation.set_count < MOST_SETS && rotation.set_count * bytes < ROTATED_BYTES)
-        rotation.set_count++;
+    struct workload workload = workload_for(bytes);
+    struct rotation rotation = {.set_count = workload.sets};
     make_sets(arena, call, &rotation);
     must(opgen_plan_create(call->module, call->signature->name, rotation.sets->args,
                            call->arg_count, 0, &rotation.plan));
     rotation.options.workspace_size = opgen_plan_workspace_size(rotation.plan);
     rotation.options.workspace = allocate_zeros(rotation.options.workspace_size);
-    int rounds = (FEWEST_CALLS + rotation.set_count - 1) / rotation.set_count;
-    double time =
-        microseconds_a_call(&(struct workload){queue_call, &rotation, rounds * rotation.set_count});
+    workload.queue = queue_call;
+    workload.context = &rotation;
+    double time = microseconds_a_call(&workload);
     opgen_plan_free(rotation.plan);
     return time;
 }

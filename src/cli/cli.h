@@ -127,6 +127,11 @@ enum device_kind choose_device(struct cli *cli);
 // 90 for sm_90: the target of the device that was chosen.
 int device_arch(void);
 
+// plan.c
+
+// The facts of the GPU with that name, such as "h100", or NULL.
+const struct og_device *device_profile(const char *name);
+
 // The subcommands.
 
 extern const struct command compile_command, run_command, check_command, bench_command,

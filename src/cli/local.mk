@@ -27,6 +27,8 @@ libcli_a_SOURCES += src/cli/selection.c
 libcli_a_SOURCES += src/cli/source.c
 libcli_a_SOURCES += src/cli/tensor.c
 libcli_a_SOURCES += src/cli/tensor.h
+libcli_a_SOURCES += src/cli/timing.c
+libcli_a_SOURCES += src/cli/timing.h
 libcli_a_SOURCES += src/cli/values.c
 libcli_a_SOURCES += src/cli/vendor.c
 

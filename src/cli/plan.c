@@ -28,17 +28,24 @@ static const struct {
     {"h200", DATA_CENTRE_GPU(90, 132, 228, 60)},
 };
 
+const struct og_device *device_profile(const char *name) {
+    for (int i = 0; i < COUNT_OF(profiles); i++)
+        if (strcmp(name, profiles[i].name) == 0)
+            return &profiles[i].device;
+    return NULL;
+}
+
 // Returns the device's name.
 static const char *find_device(struct cli *cli, struct og_device *device) {
     const char *name = option_value(cli, OPTION_DEVICE);
-    struct text known = {.arena = cli->arena};
-    for (int i = 0; name && i < COUNT_OF(profiles); i++) {
-        if (strcmp(name, profiles[i].name) == 0) {
-            *device = profiles[i].device;
-            return name;
-        }
-        list_add(&known, profiles[i].name);
+    const struct og_device *profile = name ? device_profile(name) : NULL;
+    if (profile) {
+        *device = *profile;
+        return name;
     }
+    struct text known = {.arena = cli->arena};
+    for (int i = 0; i < COUNT_OF(profiles); i++)
+        list_add(&known, profiles[i].name);
     if (name && strcmp(name, "gpu") != 0 && strcmp(name, "sim") != 0)
         fail(STATUS_USAGE, "--device is '%s'; choose from %s, gpu, sim", name, text_string(&known));
     name = choose_device(cli) == DEVICE_GPU ? "gpu" : "sim";
