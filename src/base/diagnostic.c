@@ -101,8 +101,15 @@ void diagnose_as(struct diagnostics *diagnostics, enum severity severity, struct
     static const struct {
         const char *label, *colour;
     } styles[] = {{"error", "\033[1;31m"}, {"warning", "\033[1;35m"}, {"note", "\033[1;36m"}};
-    diagnostics->errors += severity == SEVERITY_ERROR;
-    diagnostics->warnings += severity == SEVERITY_WARNING;
+    if (severity != SEVERITY_NOTE) {
+        int count = severity == SEVERITY_ERROR ? ++diagnostics->errors : ++diagnostics->warnings;
+        diagnostics->muted = count > DIAGNOSTIC_LIMIT;
+        if (count == DIAGNOSTIC_LIMIT + 1)
+            text_printf(&diagnostics->text, "note: further %ss are not shown\n",
+                        styles[severity].label);
+    }
+    if (diagnostics->muted)
+        return;
     if (span.source) {
         struct position position = span_position(span);
         text_printf(&diagnostics->text, "%s:%d:%d: ", span.source->path, position.line,

@@ -18,11 +18,15 @@ struct span {
     int begin, end;              // byte offsets
 };
 
+// Errors beyond this many are counted but not shown, and so are warnings.
+enum { DIAGNOSTIC_LIMIT = 20 };
+
 // Messages gather as text, for the caller to print. Start as `{.text.arena = arena}`.
 struct diagnostics {
     struct text text;
     int errors, warnings;
     bool colour; // for a terminal
+    bool muted;  // the last message was not shown, so neither are its notes
 };
 
 // Adds `file:line:col: error: ...`, the line and a caret.

@@ -1,0 +1,50 @@
+// What the passes over a graph share.
+#ifndef OPGEN_IR_GRAPH_H
+#define OPGEN_IR_GRAPH_H
+
+#include "ir/ir.h"
+
+// Adds a copy of `value`, and gives it its id.
+struct ir_value *ir_append(struct arena *arena, struct ir_graph *graph,
+                           const struct ir_value *value);
+
+// The axes that follow from a value's operands and list. A load's also need its tensor's.
+og_axis_set ir_derived_axes(const struct ir_value *value, og_axis_set tensor_axes);
+
+// Works out an operator on constants. False where the device's bits might differ from the host's.
+bool ir_fold(const struct ir_value *value, const uint64_t operands[3], uint64_t *result);
+
+struct ir_constant {
+    bool known;
+    uint64_t bits;
+};
+
+// What folding can tell of each value, by id.
+const struct ir_constant *ir_constants(struct arena *arena, const struct ir_graph *graph);
+
+// The names of the axes, separated by commas.
+void ir_print_axes(struct text *out, const struct og_signature *signature, og_axis_set axes);
+
+static inline bool ir_is_operator(const struct ir_value *value, enum og_operator op) {
+    return value->kind == IR_OPERATOR && value->op == op;
+}
+
+static inline bool ir_is_comparison(enum og_operator op) {
+    return op == OG_EQ || op == OG_NE || op == OG_LT || op == OG_LE;
+}
+
+static inline bool ir_gives_position(enum ir_reduction reduction) {
+    return reduction == IR_ARGMIN || reduction == IR_ARGMAX;
+}
+
+static inline bool ir_needs_floats(enum ir_reduction reduction) {
+    return reduction == IR_MEAN || reduction == IR_VAR || reduction == IR_NORM2 ||
+           reduction == IR_LOGSUMEXP;
+}
+
+// The type that an operator computes in, as og_evaluate() takes it.
+static inline opgen_type ir_operand_type(const struct ir_value *value) {
+    return value->operands[value->operand_count - 1]->type;
+}
+
+#endif

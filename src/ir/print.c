@@ -1,0 +1,106 @@
+// Prints a graph, a value to a line. A prelude function has no signature.
+#include "ir/graph.h"
+
+void ir_print_axes(struct text *out, const struct og_signature *signature, og_axis_set axes) {
+    const char *separator = "";
+    for (int axis = 0; axis < signature->axis_count; axis++) {
+        if (axes & og_axis_bit(axis)) {
+            text_printf(out, "%s%s", separator, signature->axes[axis].name);
+            separator = ", ";
+        }
+    }
+}
+
+static void print_list(struct text *out, const struct og_signature *signature, const char *label,
+                       const struct ir_axis_list *list) {
+    for (int i = 0; i < list->count; i++)
+        text_printf(out, "%s%s", i ? ", " : label, signature->axes[list->axes[i]].name);
+}
+
+static void print_constant(struct text *out, opgen_type type, uint64_t bits) {
+    if (type == OPGEN_BOOL)
+        text_put(out, bits ? "true" : "false");
+    else if (og_type_is_float(type))
+        text_printf(out, "%.*g", type == OPGEN_F32 ? 9 : 17, og_bits_to_double(type, bits));
+    else if (og_type_is_signed(type))
+        text_printf(out, "%lld", (long long)og_bits_extend(type, bits));
+    else
+        text_printf(out, "%llu", (unsigned long long)bits);
+}
+
+static void print_load(struct text *out, const struct og_signature *signature,
+                       const struct ir_value *load) {
+    text_printf(out, "load %s", signature->params[load->param].name);
+    for (int i = 0; i < load->list.count; i++)
+        text_printf(out, "%s%s = %%%d", i ? ", " : "[", signature->axes[load->list.axes[i]].name,
+                    load->operands[i]->id);
+    text_put(out, load->list.count ? "]" : "");
+}
+
+static void print_operator(struct text *out, const struct ir_value *value) {
+    text_put(out, og_operator_name(value->op));
+    if (value->op == OG_CAST && value->target != value->type)
+        text_printf(out, ".%s", og_type_name(value->target));
+    for (int i = 0; i < value->operand_count; i++)
+        text_printf(out, "%s %%%d", i ? "," : "", value->operands[i]->id);
+}
+
+static void print_definition(struct text *out, const struct og_signature *signature,
+                             const struct ir_value *value) {
+    switch (value->kind) {
+    case IR_CONSTANT:
+        print_constant(out, value->type, value->bits);
+        break;
+    case IR_SCALAR:
+        text_printf(out, "scalar %s", signature->params[value->param].name);
+        break;
+    case IR_SIZE:
+    case IR_INDEX:
+        print_list(out, signature, value->kind == IR_SIZE ? "size " : "index ", &value->list);
+        break;
+    case IR_LOAD:
+        print_load(out, signature, value);
+        break;
+    case IR_OPERATOR:
+        print_operator(out, value);
+        break;
+    case IR_REDUCE:
+        text_printf(out, "%s %%%d", ir_reduction_name(value->reduction), value->operands[0]->id);
+        print_list(out, signature, " over ", &value->list);
+        break;
+    case IR_ARGUMENT:
+        text_printf(out, "argument %d", value->param);
+        break;
+    }
+}
+
+static void print_heading(struct text *out, const struct og_signature *signature) {
+    text_printf(out, "op %s", signature->name);
+    for (int i = 0; i < signature->type_count; i++)
+        text_printf(out, "%s%s = %s", i ? ", " : "<", signature->types[i].name,
+                    og_type_name(signature->types[i].type));
+    text_put(out, signature->type_count ? ">\n" : "\n");
+    for (int i = 0; i < signature->requirement_count; i++)
+        text_printf(out, "  require \"%s\"\n", signature->requirements[i].message);
+}
+
+void ir_print(struct text *out, const struct og_signature *signature,
+              const struct ir_graph *graph) {
+    if (signature)
+        print_heading(out, signature);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        text_printf(out, "  %%%d: %s", id, og_type_name(value->type));
+        if (signature && value->axes) {
+            text_put(out, "[");
+            ir_print_axes(out, signature, value->axes);
+            text_put(out, "]");
+        }
+        text_put(out, " = ");
+        print_definition(out, signature, value);
+        text_put(out, "\n");
+    }
+    for (int i = 0; signature && i < graph->stores.count; i++)
+        text_printf(out, "  store %s, %%%d\n", signature->params[graph->stores.items[i].param].name,
+                    graph->stores.items[i].value->id);
+}

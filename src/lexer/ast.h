@@ -1,0 +1,106 @@
+// The syntax tree. It records what was written; src/ir decides what that means.
+#ifndef OPGEN_LEXER_AST_H
+#define OPGEN_LEXER_AST_H
+
+#include "base/diagnostic.h"
+#include "lexer/literal.h"
+
+// Whatever walks an expression may recurse: the parser refuses deeper ones.
+enum { AST_MAX_DEPTH = 1000, AST_MAX_NAME_LENGTH = 128 };
+
+struct ast_name {
+    const char *text;
+    struct span span;
+};
+
+typedef VECTOR(struct ast_name) ast_names;
+typedef VECTOR(struct ast_expr *) ast_exprs;
+
+// A type is an expression too: a name, or a call such as `wide(T)`.
+enum ast_kind {
+    AST_NUMBER,    // `literal`, written as `name`
+    AST_NAME,      // `name`
+    AST_OPERATOR,  // the symbol `name`, on the operands
+    AST_CALL,      // name(operands over axes)
+    AST_CAST,      // operands[0](operands[1]), where the first is a call
+    AST_SELECTION, // operands[0][axes[i] = operands[i + 1], ...]
+    AST_LIST,      // [operands], as a default
+};
+
+struct ast_expr {
+    enum ast_kind kind;
+    int depth;
+    struct span span;
+    struct ast_name name;
+    struct literal literal;
+    ast_exprs operands;
+    ast_names axes;
+};
+
+struct ast_axis {
+    struct ast_name name; // no text for a bare number
+    bool group;
+    struct ast_expr *extent; // a number, or NULL
+};
+
+typedef VECTOR(struct ast_axis) ast_dimension; // the factors of a product
+
+struct ast_shape {
+    VECTOR(ast_dimension) dimensions;
+    bool partitioned; // a `|` stands in for some comma
+    struct span span;
+};
+
+struct ast_param {
+    struct ast_name name;
+    bool output, inout, optional;
+    struct ast_expr *type;
+    struct ast_shape *shape;        // or NULL
+    struct ast_expr *default_value; // or NULL
+};
+
+struct ast_type_param {
+    struct ast_name name;
+    ast_names choices;
+};
+
+enum ast_statement_kind { AST_ASSIGN, AST_REQUIRE, AST_RETURN };
+
+struct ast_statement {
+    enum ast_statement_kind kind;
+    struct ast_name name; // what is assigned, or the statement's first word
+    struct ast_expr *value;
+    const char *message; // of a requirement
+};
+
+typedef VECTOR(struct ast_param) ast_params;
+typedef VECTOR(struct ast_type_param) ast_type_params;
+typedef VECTOR(struct ast_statement) ast_statements;
+
+struct ast_op {
+    struct ast_name name;
+    ast_type_params type_params;
+    ast_params params; // inputs, then outputs
+    ast_statements body;
+    struct span declaration; // from `op` to the end of the signature
+};
+
+struct ast_function {
+    struct ast_name name;
+    ast_names params;
+    ast_statements body; // `= e;` is `{ return e; }`
+};
+
+struct ast_file {
+    ast_names imports; // their paths
+    VECTOR(struct ast_function) functions;
+    VECTOR(struct ast_op) ops;
+};
+
+// NULL after an error.
+struct ast_file *ast_parse(struct arena *arena, const struct source *source,
+                           struct diagnostics *diagnostics);
+
+void ast_dump(struct text *out, const struct ast_file *file);
+
+#endif

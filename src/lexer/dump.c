@@ -1,0 +1,85 @@
+// Prints the syntax tree: a line for each part of a declaration, with expressions in prefix form.
+#include "lexer/ast.h"
+
+static void dump_names(struct text *out, const char *label, const ast_names *names) {
+    for (int i = 0; i < names->count; i++)
+        text_printf(out, "%s %s", i ? "" : label, names->items[i].text);
+}
+
+static void dump_expr(struct text *out, const struct ast_expr *expr) {
+    bool leaf = expr->kind == AST_NUMBER || expr->kind == AST_NAME;
+    text_printf(out, " %s%s", leaf ? "" : "(", expr->name.text);
+    for (int i = 0; i < expr->operands.count; i++)
+        dump_expr(out, expr->operands.items[i]);
+    dump_names(out, expr->kind == AST_CALL ? " :over" : " :along", &expr->axes);
+    text_put(out, leaf ? "" : ")");
+}
+
+static void dump_shape(struct text *out, const struct ast_shape *shape) {
+    text_put(out, " [");
+    for (int i = 0; i < shape->dimensions.count; i++) {
+        const ast_dimension *dimension = &shape->dimensions.items[i];
+        text_put(out, i == 0 ? "" : shape->partitioned ? " | " : ", ");
+        for (int j = 0; j < dimension->count; j++) {
+            const struct ast_axis *axis = &dimension->items[j];
+            text_printf(out, "%s%s%s", j ? " * " : "", axis->name.text ? axis->name.text : "",
+                        axis->group ? "..." : "");
+            if (axis->extent)
+                text_printf(out, "=%s", axis->extent->name.text);
+        }
+    }
+    text_put(out, "]");
+}
+
+static void dump_param(struct text *out, const struct ast_param *param) {
+    const char *role = param->output ? "output" : param->inout ? "inout" : "input";
+    text_printf(out, "  %s %s%s", role, param->name.text, param->optional ? "?" : "");
+    dump_expr(out, param->type);
+    if (param->shape)
+        dump_shape(out, param->shape);
+    if (param->default_value) {
+        text_put(out, " =");
+        dump_expr(out, param->default_value);
+    }
+    text_put(out, "\n");
+}
+
+static void dump_body(struct text *out, const ast_statements *body) {
+    for (int i = 0; i < body->count; i++) {
+        const struct ast_statement *statement = &body->items[i];
+        if (statement->kind == AST_ASSIGN)
+            text_printf(out, "  assign %s", statement->name.text);
+        else
+            text_put(out, statement->kind == AST_REQUIRE ? "  require" : "  return");
+        dump_expr(out, statement->value);
+        if (statement->message)
+            text_printf(out, " \"%s\"", statement->message);
+        text_put(out, "\n");
+    }
+}
+
+static void dump_op(struct text *out, const struct ast_op *op) {
+    text_printf(out, "op %s\n", op->name.text);
+    for (int i = 0; i < op->type_params.count; i++) {
+        text_printf(out, "  type %s", op->type_params.items[i].name.text);
+        dump_names(out, "", &op->type_params.items[i].choices);
+        text_put(out, "\n");
+    }
+    for (int i = 0; i < op->params.count; i++)
+        dump_param(out, &op->params.items[i]);
+    dump_body(out, &op->body);
+}
+
+void ast_dump(struct text *out, const struct ast_file *file) {
+    for (int i = 0; i < file->imports.count; i++)
+        text_printf(out, "import \"%s\"\n", file->imports.items[i].text);
+    for (int i = 0; i < file->functions.count; i++) {
+        const struct ast_function *function = &file->functions.items[i];
+        text_printf(out, "fn %s", function->name.text);
+        dump_names(out, "", &function->params);
+        text_put(out, "\n");
+        dump_body(out, &function->body);
+    }
+    for (int i = 0; i < file->ops.count; i++)
+        dump_op(out, &file->ops.items[i]);
+}

@@ -1,0 +1,135 @@
+// The actions of the scanner and the grammar: tokens' values, tree nodes and syntax errors.
+#include "lexer/syntax.h"
+
+#include "lexer/source.h"
+
+#include <string.h>
+
+static char *text_of(struct parser *parser, struct span span) {
+    return arena_strndup(parser->arena, span.source->text + span.begin,
+                         (size_t)(span.end - span.begin));
+}
+
+static void *refuse(struct parser *parser, const char *message) {
+    diagnose(parser->diagnostics, parser->lexeme, "%s", message);
+    return NULL;
+}
+
+const char *syntax_word(struct parser *parser) {
+    if (parser->lexeme.end - parser->lexeme.begin <= AST_MAX_NAME_LENGTH)
+        return text_of(parser, parser->lexeme);
+    diagnose(parser->diagnostics, parser->lexeme, "a name has at most %d characters",
+             AST_MAX_NAME_LENGTH);
+    return NULL;
+}
+
+const char *syntax_string(struct parser *parser) {
+    char *string = text_of(parser, parser->lexeme), *out = string;
+    if (strstr(string, "\xef\xbf\xbd"))
+        return refuse(parser, "this string is not UTF-8; save the file as UTF-8");
+    for (const char *in = string + 1; *in != '"'; in++) {
+        if (*in == '\\' && *++in != '\\' && *in != '"')
+            return refuse(parser, "a string's only escapes are \\\" and \\\\");
+        if ((unsigned char)*in < ' ' && *in != '\t')
+            return refuse(parser, "a string cannot hold a control character");
+        *out++ = *in;
+    }
+    *out = '\0';
+    return string;
+}
+
+struct ast_expr *syntax_number(struct parser *parser, bool is_float) {
+    struct ast_name written = {text_of(parser, parser->lexeme), parser->lexeme};
+    struct ast_expr *number = syntax_node(parser, AST_NUMBER, written);
+    if (is_float)
+        number->literal = literal_read_float(parser->arena, written.text);
+    else if (!literal_read_integer(written.text, &number->literal))
+        return refuse(parser, "this integer needs more than 64 bits; write it as a float");
+    return number;
+}
+
+void syntax_stray_character(struct parser *parser) {
+    struct span span = parser->lexeme;
+    uint32_t code = 0;
+    utf8_decode(span.source->text + span.begin, (size_t)(span.end - span.begin), &code);
+    refuse(parser, source_explain_character(parser->arena, code));
+}
+
+struct ast_expr *syntax_node(struct parser *parser, enum ast_kind kind, struct ast_name name) {
+    struct ast_expr *node = ARENA_NEW(parser->arena, struct ast_expr);
+    *node = (struct ast_expr){.kind = kind, .span = name.span, .name = name};
+    return node;
+}
+
+struct ast_expr *syntax_cover(struct ast_expr *node, struct span span) {
+    if (span.begin < node->span.begin)
+        node->span.begin = span.begin;
+    if (span.end > node->span.end)
+        node->span.end = span.end;
+    return node;
+}
+
+struct ast_expr *syntax_add(struct parser *parser, struct ast_expr *node,
+                            struct ast_expr *operand) {
+    VECTOR_PUSH(parser->arena, node->operands, operand);
+    if (operand->depth >= node->depth)
+        node->depth = operand->depth + 1;
+    if (node->depth > AST_MAX_DEPTH)
+        syntax_too_deep(parser, node->name.span);
+    return syntax_cover(node, operand->span);
+}
+
+struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, struct ast_expr *first,
+                                 struct ast_expr *second) {
+    struct ast_name name = {text_of(parser, symbol), symbol};
+    struct ast_expr *node = syntax_add(parser, syntax_node(parser, AST_OPERATOR, name), first);
+    return second ? syntax_add(parser, node, second) : node;
+}
+
+void syntax_too_deep(struct parser *parser, struct span span) {
+    if (!parser->too_deep)
+        diagnose(parser->diagnostics, span,
+                 "this expression is more than %d levels deep; give its parts names",
+                 AST_MAX_DEPTH);
+    parser->too_deep = true;
+}
+
+static const char *advice_for(struct parser *parser, const char *token) {
+    const char *before = text_of(parser, parser->previous);
+    if (strcmp(token, "...") == 0)
+        return "; a group has its dots only in a signature";
+    if (strcmp(token, "*") == 0 && strcmp(before, "*") == 0)
+        return "; a power is pow(x, y)";
+    if (strcmp(token, "=") == 0 && parser->previous.end == parser->token.begin &&
+        strspn(before, "+-*/") == 1)
+        return "; a name is assigned only once";
+    return "";
+}
+
+void syntax_unexpected(struct parser *parser, const char *const *expected, int count) {
+    struct text list = {.arena = parser->arena};
+    for (int i = 0; i < count; i++)
+        text_printf(&list, "%s%s", i == 0 ? "" : i == count - 1 ? " or " : ", ", expected[i]);
+    const char *token = text_of(parser, parser->token);
+    struct span place = parser->token, gap = {place.source, parser->previous.end, place.begin};
+    // What is missing belongs at the end of the line that lacks it.
+    if (!*token || (strstr(text_string(&list), "';'") && strchr(text_of(parser, gap), '\n')))
+        place.begin = place.end = gap.begin;
+    if (*token)
+        diagnose(parser->diagnostics, place, "expected %s before '%s'%s", text_string(&list), token,
+                 advice_for(parser, token));
+    else
+        diagnose(parser->diagnostics, place, "expected %s at the end of the file",
+                 text_string(&list));
+}
+
+struct ast_file *ast_parse(struct arena *arena, const struct source *source,
+                           struct diagnostics *diagnostics) {
+    struct parser parser = {.arena = arena, .diagnostics = diagnostics};
+    parser.file = ARENA_NEW(arena, struct ast_file);
+    parser.lexeme.source = parser.token.source = source;
+    int errors = diagnostics->errors;
+    scanner_start(&parser);
+    parser_run(&parser);
+    return diagnostics->errors == errors ? parser.file : NULL;
+}

@@ -1,0 +1,39 @@
+// What the scanner and the grammar share, and the helpers that keep their actions short.
+#ifndef OPGEN_LEXER_SYNTAX_H
+#define OPGEN_LEXER_SYNTAX_H
+
+#include "lexer/ast.h"
+
+struct parser {
+    struct arena *arena;
+    struct diagnostics *diagnostics;
+    struct ast_file *file;
+    void *scanner;
+    struct span lexeme;          // the scanner's last match, which may be a space or a comment
+    struct span token, previous; // the last two that it returned
+    bool too_deep;               // has been reported
+};
+
+// In scanner.l and parser.y.
+void scanner_start(struct parser *parser);
+void parser_run(struct parser *parser);
+
+// Each takes the scanner's last match. Those that give NULL have reported why.
+const char *syntax_word(struct parser *parser);
+const char *syntax_string(struct parser *parser);
+struct ast_expr *syntax_number(struct parser *parser, bool is_float);
+void syntax_stray_character(struct parser *parser);
+
+struct ast_expr *syntax_node(struct parser *parser, enum ast_kind kind, struct ast_name name);
+// Both return `node`, its span now reaching over what was added.
+struct ast_expr *syntax_add(struct parser *parser, struct ast_expr *node, struct ast_expr *operand);
+struct ast_expr *syntax_cover(struct ast_expr *node, struct span span);
+// `second` may be NULL.
+struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, struct ast_expr *first,
+                                 struct ast_expr *second);
+
+void syntax_too_deep(struct parser *parser, struct span span);
+// Reports the last token, where one of `expected` should have been.
+void syntax_unexpected(struct parser *parser, const char *const *expected, int count);
+
+#endif
