@@ -12,6 +12,9 @@ CLEANFILES =
 EXTRA_DIST =
 TESTS =
 
+dist_man_MANS = man/opgen.1
+EXTRA_DIST += .ci/run .clang-format .clang-tidy ruff.toml docs scripts
+
 # The compiler, for the opgen program and the tests.
 noinst_LIBRARIES = libcompiler.a
 libcompiler_a_SOURCES =
@@ -42,4 +45,5 @@ include src/check/local.mk
 include src/cli/local.mk
 include ops/local.mk
 include packaging/local.mk
+include examples/local.mk
 include tests/local.mk

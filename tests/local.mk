@@ -25,6 +25,8 @@ PY_LOG_COMPILER = $(PYTHON)
 AM_TESTS_ENVIRONMENT = \
     export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)'; \
     export OPGEN="$$top_builddir/opgen" OPGEN_DEVICE="$${OPGEN_DEVICE:-sim}"; \
+    export LD_LIBRARY_PATH="$$top_builddir/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"; \
+    export bindir='$(bindir)' libdir='$(libdir)' datadir='$(datadir)'; \
     export OPGEN_SIM_LIBRARY="$$top_builddir/.libs/libopgen-sim.so"; \
     export CC='$(CC)' CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' MAKE='$(MAKE)' PYTHON='$(PYTHON)'; \
     export PTXAS='$(PTXAS)' MISSING_LIBRARIES='$(MISSING_LIBRARIES)' PYTHONDONTWRITEBYTECODE=1;

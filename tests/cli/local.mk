@@ -1,0 +1,11 @@
+unit_tests += tests/cli/npy
+tests_cli_npy_SOURCES = tests/cli/npy.c
+tests_cli_npy_LDADD = libcli.a $(LDADD)
+
+script_tests += tests/cli/calls.py
+script_tests += tests/cli/compile.sh
+script_tests += tests/cli/examples.sh
+script_tests += tests/cli/generated.sh
+script_tests += tests/cli/ptxas.sh
+EXTRA_DIST += tests/cli/awkward.op
+EXTRA_DIST += tests/cli/caller.c.in

@@ -1,0 +1,6 @@
+AC_INIT([sampler], [1.0])
+AM_INIT_AUTOMAKE([foreign])
+AC_PROG_CC
+OPGEN_INIT([0.1])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,16 @@
+EXTRA_DIST += examples/automake/Makefile.am
+EXTRA_DIST += examples/automake/configure.ac
+EXTRA_DIST += examples/automake/heat.op
+EXTRA_DIST += examples/automake/main.c
+EXTRA_DIST += examples/automake/sample.op
+EXTRA_DIST += examples/c/Makefile
+EXTRA_DIST += examples/c/main.c
+EXTRA_DIST += examples/cmake/CMakeLists.txt
+EXTRA_DIST += examples/cmake/main.cpp
+EXTRA_DIST += examples/driver/Makefile
+EXTRA_DIST += examples/driver/main.c
+EXTRA_DIST += examples/driver/plan.h
+EXTRA_DIST += examples/driver/plan_to_c.py
+EXTRA_DIST += examples/vendored/Makefile
+EXTRA_DIST += examples/vendored/geometry.op
+EXTRA_DIST += examples/vendored/main.c

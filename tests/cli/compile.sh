@@ -1,0 +1,163 @@
+# shellcheck shell=sh
+# `opgen FILE.op`: its flags, its refusals, and the care that it takes of files.
+. "$top_srcdir/tests/lib.sh"
+
+write_sources() {
+    mkdir lib
+    echo 'fn twice(v) = v + v;' >lib/twice.op
+    cat >a.op <<'END'
+import "twice.op";
+op up<T: f16 | f32>(x: T[N]) -> (y: T[N]) { y = twice(x); }
+op down(x: f32[N]) -> (y: f32[N]) { y = x / 2; }
+END
+}
+
+# has_instance FILE OP TYPE
+has_instance() {
+    "$OPGEN" plan "$1" --device h100 --op "$2" "x=4:$3" >/dev/null 2>&1
+}
+
+selects_ops_and_types() {
+    write_sources
+    "$OPGEN" a.op -Ilib --type=T=f16 -o half.ptx
+    has_instance half.ptx up f16 || fail "up<f16> is missing"
+    has_instance half.ptx down f32 || fail "an op without T is missing"
+    ! has_instance half.ptx up f32 || fail "--type let f32 through"
+    "$OPGEN" -o up.ptx --op up -I lib --arch sm_90 a.op
+    has_instance up.ptx up f32 || fail "up<f32> is missing"
+    ! has_instance up.ptx down f32 || fail "--op let another op through"
+    refuses 1 "compiled for sm_90, but a100 is sm_80" "$OPGEN" plan up.ptx --device a100 x=4
+}
+
+names_the_choices() {
+    write_sources
+    set -- "$OPGEN" a.op -I lib -o a.ptx
+    refuses 1 "no op 'side'; choose from up, down" "$@" --op side
+    refuses 1 "no T=f64; choose from f16, f32" "$@" --type T=f64
+    refuses 1 "no type parameter 'U'; it has T" "$@" --type U=f16
+    refuses 2 "unknown type 'half'; choose from f16, bf16" "$@" --type T=half
+    refuses 2 "as in T=f16,f32" "$@" --type f16
+    refuses 2 "unknown target '90'; choose from sm_75" "$@" --arch 90
+    refuses 2 "choose from ast, ir, schedule, machine, manifest" "$@" --dump ptx
+    [ ! -e a.ptx ] || fail "a refused command wrote its output"
+}
+
+refuses_wrong_command_lines() {
+    write_sources
+    refuses 2 "usage: opgen FILE.op" "$OPGEN"
+    refuses 2 "give -o" "$OPGEN" a.op
+    refuses 2 "unknown option '--arc'" "$OPGEN" a.op --arc sm_80
+    refuses 2 "-o needs a value" "$OPGEN" a.op -o
+    refuses 2 "-o is given twice" "$OPGEN" a.op -o a.ptx -o b.ptx
+    refuses 2 "unexpected 'b.op'" "$OPGEN" a.op b.op -o a.ptx
+    refuses 2 ".ptx, .cubin or .c" "$OPGEN" a.op -o a.txt
+    refuses 2 "--prefix needs -o OUT.c" "$OPGEN" a.op -o a.ptx --prefix p
+    refuses 2 "add --arch sm_75" "$OPGEN" a.op -o a.c --cubin sm_75
+    refuses 1 "absent.op" "$OPGEN" absent.op -o a.ptx
+    refuses 1 "defines no op" "$OPGEN" lib/twice.op -o a.ptx
+    refuses 1 "cannot write no/a.ptx" "$OPGEN" a.op -I lib -o no/a.ptx
+}
+
+dumps_each_stage() {
+    write_sources
+    for stage in ast ir schedule machine manifest; do
+        "$OPGEN" a.op -I lib --dump $stage >$stage
+        contains $stage down
+    done
+    [ "$(cksum ast ir schedule machine manifest | cut -d' ' -f1 | sort -u | wc -l)" = 5 ] ||
+        fail "two stages print the same"
+}
+
+gives_the_same_bytes_anywhere() {
+    write_sources
+    "$OPGEN" a.op -I lib -o a.ptx
+    "$OPGEN" a.op -I lib -o a.c
+    mkdir 'other place'
+    cp a.op lib/twice.op 'other place'
+    for output in a.ptx a.c; do
+        (cd / && LC_ALL=de_DE.UTF-8 "$OPGEN" "$OLDPWD/other place/a.op" -o "$OLDPWD/other place/$output")
+    done
+    for output in a.ptx a.c a.h; do
+        cmp $output "other place/$output"
+    done
+}
+
+rebuilds_when_an_import_changes() {
+    write_sources
+    # shellcheck disable=SC2016 # the characters that make treats specially
+    folder='my $lib #1'
+    mv lib "$folder"
+    "$OPGEN" a.op -I "$folder" -o a.ptx --depfile a.d
+    printf 'a.ptx:\n\ttrue\ninclude a.d\n' >Makefile
+    touch -d 2001-01-01 a.op "$folder/twice.op"
+    touch -d 2002-01-01 a.ptx
+    MAKEFLAGS='' $MAKE -q || fail "a.ptx should be up to date"
+    touch "$folder/twice.op"
+    ! MAKEFLAGS='' $MAKE -q || fail "a.ptx should be out of date"
+    rm -r "$folder"
+    MAKEFLAGS='' $MAKE -s
+}
+
+keeps_the_old_output_after_a_failure() {
+    write_sources
+    echo old | tee a.ptx a.c >a.h
+    refuses 1 "twice.op" "$OPGEN" a.op -o a.ptx
+    # The limit on file size acts as a full disk: the header fits and the source does not.
+    (ulimit -f 8 && refuses 3 "cannot write a.c" "$OPGEN" a.op -I lib -o a.c)
+    [ "$(cat a.ptx a.c a.h | uniq)" = old ] || fail "an output was touched"
+    [ -z "$(find . -name '.opgen*')" ] || fail "a temporary file is left"
+}
+
+never_overwrites_an_input() {
+    write_sources
+    before=$(cksum a.op lib/twice.op)
+    ln -s a.op link.ptx
+    ln lib/twice.op hard.h
+    set -- "$OPGEN" a.op -I lib
+    refuses 2 "would overwrite the input" "$@" -o a.op
+    refuses 2 "would overwrite the input a.op" "$@" -o link.ptx
+    refuses 2 "would overwrite the input" "$@" -o hard.c
+    refuses 2 "would overwrite the input" "$@" -o a.ptx --depfile ./lib/twice.op
+    refuses 2 "two outputs" "$@" -o a.ptx --depfile ./a.ptx
+    [ "$before" = "$(cksum a.op lib/twice.op)" ] || fail "an input changed"
+}
+
+replaces_through_links_and_keeps_the_mode() {
+    write_sources
+    echo old >real
+    chmod 640 real
+    ln -s real a.ptx
+    "$OPGEN" a.op -I lib -o a.ptx
+    [ -L a.ptx ] || fail "the link was replaced"
+    [ "$(stat -c %a real)" = 640 ] || fail "the mode changed"
+    has_instance a.ptx down f32 || fail "the output was not written"
+    mkfifo pipe.ptx
+    refuses 1 "not a regular file" "$OPGEN" a.op -I lib -o pipe.ptx
+}
+
+passes_on_what_ptxas_says() {
+    write_sources
+    printf '#!/bin/sh\necho "ptxas fatal   : no luck" >&2\nexit 255\n' >'fake; ptxas'
+    chmod +x 'fake; ptxas'
+    set -- "$OPGEN" a.op -I lib -o a.cubin
+    refuses 3 "ptxas fatal   : no luck" env PTXAS='./fake; ptxas' "$@"
+    refuses 3 "cannot run ./absent" env PTXAS=./absent "$@"
+    [ ! -e a.cubin ] || fail "a cubin was written"
+}
+
+documents_every_flag() {
+    sed 's/\\-/-/g' "$top_srcdir/man/opgen.1" >manual
+    for command in "" $("$OPGEN" --help | sed -n 's/^  opgen \([a-z]*\).*/\1/p'); do
+        contains manual "opgen $command"
+        for flag in $("$OPGEN" ${command:+"$command"} --help | sed -n 's/^  \(-[^ ]*\).*/\1/p'); do
+            contains manual "$flag"
+            contains "$top_srcdir/docs/cli.md" "\`$flag"
+        done
+    done
+    contains "$top_srcdir/include/opgen/opgen.h" "OPGEN_VERSION \"$("$OPGEN" --version | cut -d' ' -f2)\""
+}
+
+check selects_ops_and_types names_the_choices refuses_wrong_command_lines dumps_each_stage \
+    gives_the_same_bytes_anywhere rebuilds_when_an_import_changes \
+    keeps_the_old_output_after_a_failure never_overwrites_an_input \
+    replaces_through_links_and_keeps_the_mode passes_on_what_ptxas_says documents_every_flag

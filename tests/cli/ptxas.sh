@@ -1,0 +1,48 @@
+# shellcheck shell=sh
+# ptxas takes the library's PTX and spills nothing. That costs about 0.1 s a kernel, so this takes a
+# sample; `make check OPGEN_PTXAS_ALL=1` takes every op in every type.
+. "$top_srcdir/tests/lib.sh"
+need_ptxas
+
+# verify FILE ARCH [FLAG...]
+verify() {
+    file=$1 arch=$2
+    shift 2
+    "$OPGEN" "$top_srcdir/ops/$file.op" --arch "$arch" --verify "$@" >report 2>warnings ||
+        fail "$file for $arch: $(cat warnings)"
+    [ ! -s warnings ] || fail "$file for $arch: $(cat warnings)"
+    awk 'NR > 1 && ($2 < 1 || $4 || $5) { print; bad = 1 } END { exit bad || NR < 2 }' report ||
+        fail "$file spills on $arch"
+}
+
+main_ops() {
+    for type in f16 f64; do
+        verify batchnorm sm_90 --op batchnorm_train --type T=$type
+    done
+    verify batchnorm sm_80 --op batchnorm_train --type T=f32
+    verify batchnorm sm_90 --op batchnorm_infer,batchnorm_backward --type T=bf16
+    verify layernorm sm_90 --type T=bf16
+    verify softmax sm_90 --op softmax --type T=f16
+    verify dot sm_90 --type T=f32,f64
+    verify axpy sm_90
+    verify broadcast sm_90 --type T=u8,f32
+    verify fp8 sm_89 --op quantize_e4m3 --type T=f16
+}
+
+every_target() {
+    for arch in sm_75 sm_80 sm_86 sm_89 sm_100 sm_120; do
+        verify rmsnorm $arch --op rmsnorm --type T=bf16
+    done
+}
+
+whole_library() {
+    for path in "$top_srcdir"/ops/*.op; do
+        verify "$(basename "$path" .op)" sm_90
+    done
+}
+
+if [ -n "${OPGEN_PTXAS_ALL:-}" ]; then
+    check whole_library every_target
+else
+    check main_ops every_target
+fi
