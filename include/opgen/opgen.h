@@ -110,7 +110,7 @@ OPGEN_API opgen_arg opgen_arg_type(const char *name, opgen_type type);
 /* Where and how a call runs. NULL, or all zeros, is the default stream. */
 typedef struct opgen_options {
     void *stream;    /* a CUstream or cudaStream_t */
-    void *workspace; /* device memory, zeroed once; NULL lets the runtime keep its own */
+    void *workspace; /* aligned to 256 and zeroed once; NULL lets the runtime keep its own */
     size_t workspace_size;
     unsigned flags;
 } opgen_options;
@@ -143,8 +143,7 @@ OPGEN_API opgen_status opgen_module_load_once(opgen_module **cache, const opgen_
 /* One parameter of an op. The module owns it, and later releases may add fields. */
 typedef struct opgen_param {
     const char *name;
-    opgen_arg_kind
-        kind; /* a size is OPGEN_ARG_INT; a scalar that may be a float, OPGEN_ARG_FLOAT */
+    opgen_arg_kind kind; /* OPGEN_ARG_INT for a size, or a scalar that is never a float */
     unsigned flags;
 } opgen_param;
 
@@ -163,7 +162,7 @@ OPGEN_API opgen_status opgen_call(opgen_module *module, const char *op, const op
 OPGEN_API opgen_status opgen_infer(opgen_module *module, const char *op, const opgen_arg *args,
                                    size_t count, const char *name, opgen_tensor *output);
 
-/* An op bound to types, shapes and strides on the current device. */
+/* An op bound to types, shapes and strides. It may be made with every `data` NULL. */
 typedef struct opgen_plan opgen_plan;
 
 OPGEN_API opgen_status opgen_plan_create(opgen_module *module, const char *op,
