@@ -3,9 +3,13 @@
 
 #include <string.h>
 
+// Repeats take memory too, so they count towards the file's limit.
+enum { MESSAGE_STEPS = 4 };
+
 // False if it was said before.
 static bool say(struct sema *sema, enum severity severity, struct span span, const char *message) {
     sema->errors += severity == SEVERITY_ERROR;
+    sema->steps += MESSAGE_STEPS;
     const char *key =
         arena_printf(sema->arena, "%p %d %s", (const void *)span.source, span.begin, message);
     if (table_get(&sema->said, key))
@@ -51,14 +55,8 @@ void *sema_duplicate(struct sema *sema, const char *what, struct ast_name name, 
     return NULL;
 }
 
-bool sema_spend(struct sema *sema, int steps, struct span span) {
-    if (sema->steps > SEMA_MAX_STEPS || sema->instance_steps > SEMA_MAX_INSTANCE_STEPS ||
-        sema->diagnostics->errors > DIAGNOSTIC_LIMIT) {
-        sema->errors++;
-        return false;
-    }
-    sema->steps += steps;
-    sema->instance_steps += steps;
+// Blames the op as a whole, not the call in which the count ran out.
+static void refuse_size(struct sema *sema, struct span span) {
     struct scope *scope = sema->scope;
     sema->scope = NULL;
     if (sema->op)
@@ -67,11 +65,25 @@ bool sema_spend(struct sema *sema, int steps, struct span span) {
         sema_error(sema, span,
                    "this file is too large: over %d steps for all its ops and types; split it",
                    SEMA_MAX_STEPS);
-    else if (sema->instance_steps > SEMA_MAX_INSTANCE_STEPS)
+    else
         sema_error(sema, span, "this %s is too large: over %d steps with its calls inlined",
                    sema->op ? "op" : "function", SEMA_MAX_INSTANCE_STEPS);
     sema->scope = scope;
-    return sema->steps <= SEMA_MAX_STEPS && sema->instance_steps <= SEMA_MAX_INSTANCE_STEPS;
+}
+
+bool sema_spend(struct sema *sema, int steps, struct span span) {
+    if (sema->exhausted || sema->instance_steps > SEMA_MAX_INSTANCE_STEPS ||
+        sema->diagnostics->errors > DIAGNOSTIC_LIMIT) {
+        sema->errors++;
+        return false;
+    }
+    sema->steps += steps;
+    sema->instance_steps += steps;
+    sema->exhausted = sema->steps > SEMA_MAX_STEPS;
+    if (!sema->exhausted && sema->instance_steps <= SEMA_MAX_INSTANCE_STEPS)
+        return true;
+    refuse_size(sema, span);
+    return false;
 }
 
 static int lower_case(char letter) {

@@ -80,7 +80,8 @@ struct sema {
     struct table said; // so that each instance does not repeat a message
     int errors;        // repeats included
     int steps, instance_steps, depth, visits;
-    bool vetting; // a function is being checked without arguments
+    bool exhausted; // the file has passed its limit, and that has been said
+    bool vetting;   // a function is being checked without arguments
 
     const struct ast_op *op;
     struct og_signature *signature;

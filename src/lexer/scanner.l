@@ -43,6 +43,7 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 "//".*                  |
 {open_comment}"*/"      ;
 {open_comment}          REFUSE("this comment has no closing '*/'");
+"#".*                   REFUSE("a comment starts with '//', not '#'");
 
 "fn"                    return FN;
 "import"                return IMPORT;

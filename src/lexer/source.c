@@ -102,7 +102,6 @@ const char *source_explain_character(struct arena *arena, uint32_t code) {
         uint32_t first, last;
         const char *what, *advice;
     } known[] = {
-        {'#', '#', "'#'", "a comment starts with '//'"},
         {'\'', '\'', "single quote", "a string is written in '\"'"},
         {0xa0, 0xa0, "no-break space", "write a plain space"},
         {0xd7, 0xd7, "multiplication sign", "write '*'"},

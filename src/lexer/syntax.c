@@ -100,8 +100,7 @@ static const char *advice_for(struct parser *parser, const char *token) {
         return "; a group has its dots only in a signature";
     if (strcmp(token, "*") == 0 && strcmp(before, "*") == 0)
         return "; a power is pow(x, y)";
-    if (strcmp(token, "=") == 0 && parser->previous.end == parser->token.begin &&
-        strspn(before, "+-*/") == 1)
+    if (strspn(token, "+-*/") == 1 && parser->token.source->text[parser->token.end] == '=')
         return "; a name is assigned only once";
     return "";
 }

@@ -1,0 +1,26 @@
+language_harness = tests/language/harness.c tests/language/harness.h
+
+unit_tests += tests/language/expressions
+tests_language_expressions_SOURCES = tests/language/expressions.c $(language_harness)
+
+unit_tests += tests/language/files
+tests_language_files_SOURCES = tests/language/files.c $(language_harness)
+
+unit_tests += tests/language/formats
+tests_language_formats_SOURCES = tests/language/formats.c $(language_harness)
+
+unit_tests += tests/language/messages
+tests_language_messages_SOURCES = tests/language/messages.c $(language_harness)
+
+unit_tests += tests/language/ops
+tests_language_ops_SOURCES = tests/language/ops.c $(language_harness)
+
+unit_tests += tests/language/passes
+tests_language_passes_SOURCES = tests/language/passes.c $(language_harness)
+
+EXTRA_DIST += \
+	tests/language/messages/functions.op \
+	tests/language/messages/signatures.op \
+	tests/language/messages/syntax.op \
+	tests/language/messages/values.op \
+	tests/language/messages/warnings.op
