@@ -93,7 +93,8 @@ static struct value *expand(struct sema *sema, struct function *function,
     struct scope scope = {.unit = function->unit, .function = function, .call = call};
     int errors = sema->errors;
     sema->scope = &scope;
-    for (int i = 0; i < function->ast->params.count; i++) {
+    for (int i = 0;
+         i < function->ast->params.count && sema_spend(sema, 1, function->ast->name.span); i++) {
         struct ast_name name = function->ast->params.items[i];
         const struct binding *first = table_get(&scope.names, name.text);
         if (first)

@@ -11,7 +11,7 @@
 
 // The limits that docs/language.md states. A step is an expression checked or a value made.
 enum {
-    SEMA_MAX_SOURCE_BYTES = 4 << 20,
+    SEMA_MAX_SOURCE_BYTES = 2 << 20,
     SEMA_MAX_FILES = 256,
     SEMA_MAX_TYPE_PARAMS = 8,
     SEMA_MAX_INSTANCES = 1024,

@@ -6,7 +6,7 @@
 #include "lexer/literal.h"
 
 // Whatever walks an expression may recurse: the parser refuses deeper ones.
-enum { AST_MAX_DEPTH = 1000, AST_MAX_NAME_LENGTH = 128 };
+enum { AST_MAX_DEPTH = 1000 };
 
 struct ast_name {
     const char *text;

@@ -13,7 +13,7 @@ bool literal_read_integer(const char *text, struct literal *literal) {
 }
 
 struct literal literal_read_float(struct arena *arena, const char *text) {
-    // Beyond any float's range, however many digits a file can hold.
+    // Beyond any float's range, whatever the digits.
     const long long exponent_limit = 1LL << 40;
     bool hex = text[1] == 'x' || text[1] == 'X';
     int length = (int)strcspn(text, hex ? "pP" : "eE");

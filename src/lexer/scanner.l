@@ -79,7 +79,8 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 %%
 
 int grammar_lex(GRAMMAR_STYPE *value, struct span *span, struct parser *parser) {
-    int token = scan(value, parser->scanner);
+    bool given_up = parser->diagnostics->errors > DIAGNOSTIC_LIMIT;
+    int token = given_up ? GRAMMAR_EOF : scan(value, parser->scanner);
     parser->previous = parser->token;
     *span = parser->token = parser->lexeme;
     return token;

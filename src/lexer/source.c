@@ -78,8 +78,10 @@ static const char *skip_blanks(const char *at) {
 }
 
 const char *source_comment_above(struct arena *arena, struct span span) {
-    const char *text = span.source->text, *end = start_of_line(text, text + span.begin);
-    if (skip_blanks(end) != text + span.begin)
+    const char *text = span.source->text, *end = text + span.begin;
+    while (end > text && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    if (end > text && end[-1] != '\n')
         return "";
     const char *line = end;
     while (line > text && strncmp(skip_blanks(start_of_line(text, line - 1)), "//", 2) == 0)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { MAX_WORD_LENGTH = 128 };
+
 static char *text_of(struct parser *parser, struct span span) {
     return arena_strndup(parser->arena, span.source->text + span.begin,
                          (size_t)(span.end - span.begin));
@@ -15,12 +17,16 @@ static void *refuse(struct parser *parser, const char *message) {
     return NULL;
 }
 
-const char *syntax_word(struct parser *parser) {
-    if (parser->lexeme.end - parser->lexeme.begin <= AST_MAX_NAME_LENGTH)
+static const char *short_lexeme(struct parser *parser, const char *what) {
+    if (parser->lexeme.end - parser->lexeme.begin <= MAX_WORD_LENGTH)
         return text_of(parser, parser->lexeme);
-    diagnose(parser->diagnostics, parser->lexeme, "a name has at most %d characters",
-             AST_MAX_NAME_LENGTH);
+    diagnose(parser->diagnostics, parser->lexeme, "a %s has at most %d characters", what,
+             MAX_WORD_LENGTH);
     return NULL;
+}
+
+const char *syntax_word(struct parser *parser) {
+    return short_lexeme(parser, "name");
 }
 
 const char *syntax_string(struct parser *parser) {
@@ -39,7 +45,9 @@ const char *syntax_string(struct parser *parser) {
 }
 
 struct ast_expr *syntax_number(struct parser *parser, bool is_float) {
-    struct ast_name written = {text_of(parser, parser->lexeme), parser->lexeme};
+    struct ast_name written = {short_lexeme(parser, "number"), parser->lexeme};
+    if (!written.text)
+        return NULL;
     struct ast_expr *number = syntax_node(parser, AST_NUMBER, written);
     if (is_float)
         number->literal = literal_read_float(parser->arena, written.text);
@@ -106,6 +114,8 @@ static const char *advice_for(struct parser *parser, const char *token) {
 }
 
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count) {
+    if (parser->diagnostics->errors > DIAGNOSTIC_LIMIT)
+        return;
     struct text list = {.arena = parser->arena};
     for (int i = 0; i < count; i++)
         text_printf(&list, "%s%s", i == 0 ? "" : i == count - 1 ? " or " : ", ", expected[i]);
@@ -130,5 +140,5 @@ struct ast_file *ast_parse(struct arena *arena, const struct source *source,
     int errors = diagnostics->errors;
     scanner_start(&parser);
     parser_run(&parser);
-    return diagnostics->errors == errors ? parser.file : NULL;
+    return diagnostics->errors == errors && errors <= DIAGNOSTIC_LIMIT ? parser.file : NULL;
 }

@@ -195,7 +195,8 @@ static void size_has_a_limit(void **state) {
     assert_refused(load_text(op_with(FORMAT("a0 = size(N); %s require a2000, \"m\"; y = x;",
                                             repeated("a@ = -a#;", 2000)))),
                    "cannot use over 1000 operations");
-    assert_refused(load_text(FORMAT("%*s", (4 << 20) + 1, "")), "have at most 4 MiB");
+    assert_refused(load_text(FORMAT("fn g() = 0.%0127d;", 1)), "a number has at most 128 char");
+    assert_refused(load_text(FORMAT("%*s", (2 << 20) + 1, "")), "have at most 2 MiB");
 }
 
 static void imports_have_a_limit(void **state) {
