@@ -3,6 +3,7 @@
 #define OPGEN_PLAN_PLAN_H
 
 #include "abi/manifest.h"
+#include "abi/params.h"
 #include "plan/binding.h"
 
 struct og_device {
@@ -14,6 +15,8 @@ struct og_device {
     int shared_reserved;  // what the driver adds to each block
     int l2_bytes;
     bool cooperative; // blocks may wait for each other
+    // For testing: if not 0, a seed by which to choose among all the ways to run, not the fastest.
+    uint64_t variety;
 };
 
 enum {
@@ -22,7 +25,6 @@ enum {
     // A workspace starts with counters, which must be zero and which every call leaves zero.
     OG_COUNTER_BYTES = 16384,
     OG_WORKSPACE_ALIGNMENT = 256,
-    OG_MAX_PARAM_BYTES = 4096,
 };
 
 enum og_patch_kind {

@@ -1,0 +1,11 @@
+libcompiler_a_SOURCES += src/schedule/arithmetic.c
+libcompiler_a_SOURCES += src/schedule/crosswise.c
+libcompiler_a_SOURCES += src/schedule/hazards.c
+libcompiler_a_SOURCES += src/schedule/operands.c
+libcompiler_a_SOURCES += src/schedule/partition.c
+libcompiler_a_SOURCES += src/schedule/print.c
+libcompiler_a_SOURCES += src/schedule/rounds.c
+libcompiler_a_SOURCES += src/schedule/rounds.h
+libcompiler_a_SOURCES += src/schedule/schedule.c
+libcompiler_a_SOURCES += src/schedule/schedule.h
+libcompiler_a_SOURCES += src/schedule/variants.c

@@ -1,0 +1,95 @@
+// The bytes of a kernel's one parameter: the tiling, the operands, the facts, then the tables.
+// Stored files depend on all of it, so a change here needs a new OG_MANIFEST_VERSION.
+#ifndef OPGEN_ABI_PARAMS_H
+#define OPGEN_ABI_PARAMS_H
+
+#include "abi/kernel.h"
+
+// n / divisor is (mul_high(n, multiplier) + n) >> shift, exactly, for n below 2^31.
+struct og_divider {
+    uint32_t divisor, multiplier, shift;
+};
+
+// A table turns a flat index into each operand's offset.
+enum og_table {
+    OG_ROW_TABLE,
+    OG_COLUMN_TABLE,
+    OG_LOOP_TABLE,
+    OG_TABLE_COUNT,
+};
+
+struct og_tiling {
+    uint64_t tiles;
+    uint64_t counts[OG_TABLE_COUNT]; // of rows, of packs across columns, of packs in the loop
+    // Member r of a team takes the packs from r * share, `advance` further with each chunk, and
+    // short of r * share + reach.
+    uint64_t share, reach, advance, chunks;
+    uint64_t counters, partials; // addresses in the workspace
+    uint32_t dims[OG_TABLE_COUNT];
+    uint32_t team, teams;
+    struct og_divider block_split; // by `team` for inner kernels, `teams` for outer ones
+    struct og_divider lanes;       // threads that combine a row
+    struct og_divider rows;        // in a tile
+    uint32_t depth;                // threads along the loop
+    uint32_t warp_span;            // the warps of a row, rounded up to a power of two
+    // Outer kernels: column c of a tile belongs to row c / fold % rows.
+    struct og_divider width; // threads across columns
+    struct og_divider fold;
+    uint32_t entries; // partial results of each row in a block
+    // Shared memory. Each warp has `warp_bytes` at `resident_at` for its first `resident_chunks`.
+    uint32_t spread_at, exchange_at, resident_at, warp_bytes, resident_chunks;
+    // The passes that this launch makes: all, or one where blocks may not wait for each other.
+    uint32_t first_phase, last_phase;
+};
+
+struct og_operand_slot {
+    uint64_t address; // 0 for a tensor that was left out
+    int64_t step;     // bytes from one element of a pack, or from one block's sums, to the next
+    uint32_t scale;   // bytes in a unit of the loop table's strides
+    uint32_t unused;
+};
+
+// The first entry of a table is the outermost dimension, which needs no division; the others
+// follow from the innermost outwards. Each has a stride for each of the table's operands.
+struct og_table_entry {
+    union {
+        struct og_divider divider;
+        uint64_t extent; // in a general variant
+    };
+};
+
+struct og_table_layout {
+    og_operand_set operands;
+    int offset, entry_bytes, stride_bytes;
+};
+
+struct og_layout {
+    int slots, facts, bytes;
+    struct og_table_layout tables[OG_TABLE_COUNT];
+};
+
+enum {
+    OG_MAX_PARAM_BYTES = 4096,
+    OG_COUNTER_STRIDE = 16,
+    OG_SWIZZLE = 8, // records in shared memory are shuffled within groups of this many
+};
+
+struct og_layout og_layout_of(const struct og_kernel *kernel, const struct og_variant *variant);
+
+static inline int og_slot_offset(const struct og_layout *layout, int operand) {
+    return layout->slots + operand * (int)sizeof(struct og_operand_slot);
+}
+
+static inline int og_fact_offset(const struct og_layout *layout, int fact) {
+    return layout->facts + fact * (int)sizeof(uint64_t);
+}
+
+// Of an operand's stride in the table's first entry.
+int og_stride_offset(const struct og_table_layout *table, int operand);
+
+// Shared memory starts with two sets of partial results, one for each warp, used in turn.
+static inline int og_ladder_bytes(const struct og_variant *variant) {
+    return 2 * OG_WARP * variant->state_bytes;
+}
+
+#endif

@@ -1,0 +1,140 @@
+// Moves a chunk's packs between global memory, registers and the thread's slots in shared memory.
+#include "emit/emitter.h"
+
+static struct m_pack *pack_of(const struct emitter *e, int operand, int u) {
+    return &e->chunk.packs[u * e->described.operand_count + operand];
+}
+
+og_operand_set packed_inputs(const struct emitter *e, og_operand_set operands) {
+    og_operand_set packed = 0;
+    OG_EACH_OPERAND (i, operands & e->elements) {
+        const struct og_operand *operand = &e->described.operands[i];
+        if (!operand->written && !operand->gathered && operand->source != OG_FROM_POSITION)
+            packed |= og_operand_bit(i);
+    }
+    return packed;
+}
+
+void clear_packs(struct emitter *e, og_operand_set operands, int first, int count) {
+    OG_EACH_OPERAND (i, operands)
+        for (int u = first; u < first + count; u++)
+            *pack_of(e, i, u) = m_pack_variable(e->k, e->described.operands[i].type,
+                                                e->variant->pack, default_bits(e, i));
+}
+
+static void load_whole(struct emitter *e, int operand, int first, int count, m_value guard) {
+    for (int u = first; u < first + count; u++)
+        m_load_pack(e->k, pack_of(e, operand, u), pack_address(e, &e->tile, operand, u),
+                    m_and(e->k, e->chunk.valid[u], guard));
+}
+
+static void load_repeated(struct emitter *e, int operand, int first, int count) {
+    struct m_kernel *k = e->k;
+    for (int u = first; u < first + count; u++) {
+        struct m_pack single = m_pack_variable(k, e->described.operands[operand].type, 1, 0);
+        m_load_pack(k, &single, pack_address(e, &e->tile, operand, u), e->chunk.valid[u]);
+        m_pack_fill(k, pack_of(e, operand, u), &single);
+    }
+}
+
+static void load_operand(struct emitter *e, int operand, int first, int count) {
+    struct m_kernel *k = e->k;
+    m_value present = operand_present(e, operand);
+    if (e->variant->pack == 1 || e->variant->strict & og_operand_bit(operand)) {
+        load_whole(e, operand, first, count, present);
+        return;
+    }
+    // The whole packs come last and unbranched, so that nothing waits for them before their use.
+    m_value repeats = is_zero(k, m_cast(k, OPGEN_U32, operand_step(e, operand)));
+    m_label whole = m_new_label(k, "whole");
+    m_jump_unless(k, whole, m_and(k, repeats, present));
+    load_repeated(e, operand, first, count);
+    m_place(k, whole);
+    load_whole(e, operand, first, count, m_unary(k, OG_NOT, repeats));
+}
+
+void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
+    OG_EACH_OPERAND (i, operands)
+        load_operand(e, i, first, count);
+}
+
+void store_packs(struct emitter *e, int u) {
+    for (int i = 0; i < e->kernel->stores.count; i++) {
+        const struct sink *store = &e->kernel->stores.items[i];
+        if (!(e->elements & og_operand_bit(store->operand)))
+            continue;
+        m_value values[MAX_PACK];
+        for (int v = 0; v < e->variant->pack; v++)
+            values[v] = element_value(e, store->value, u, v);
+        opgen_type type = e->described.operands[store->operand].type;
+        struct m_pack pack = m_pack(e->k, type, e->variant->pack, values);
+        struct m_address address = pack_address(e, &e->tile, store->operand, u);
+        m_store_pack(e->k, &pack, address,
+                     m_and(e->k, e->chunk.valid[u], operand_present(e, store->operand)));
+    }
+}
+
+static m_value is_in_tile(struct emitter *e, const struct tile *tile, int u) {
+    return m_lt(e->k, e->chunk.indices[u], tile->limit);
+}
+
+void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set operands) {
+    OG_EACH_OPERAND (i, operands)
+        for (int u = 0; u < e->variant->unroll; u++) {
+            struct m_address address = pack_address(e, tile, i, u);
+            m_value guard = is_in_tile(e, tile, u);
+            m_prefetch_l2(e->k, address, m_and(e->k, guard, operand_present(e, i)));
+        }
+}
+
+static int pack_bytes(const struct emitter *e, og_operand_set operands) {
+    return og_pack_bytes(&e->described, operands, e->variant->pack);
+}
+
+// A warp's slots lie together, a pack from each lane in turn: no bank conflicts, and a constant
+// distance from one pack of the chunk to the next.
+static struct m_address first_slot(struct emitter *e, int operand) {
+    struct m_kernel *k = e->k;
+    m_value warp = m_shr(k, e->thread.id, m_u32(5));
+    m_value lane = m_and(k, e->thread.id, m_u32(OG_WARP - 1));
+    m_value at = m_mad(k, warp, TILING(e, warp_bytes), shared_at(e, TILING(e, resident_at)));
+    at = m_mad(k, lane, m_u32((uint32_t)pack_bytes(e, og_operand_bit(operand))), at);
+    int chunk_bytes = e->variant->unroll * OG_WARP * pack_bytes(e, e->variant->resident);
+    og_operand_set before = e->variant->resident & (og_operand_bit(operand) - 1);
+    return (struct m_address){.space = M_SHARED,
+                              .base = m_mad(k, e->chunk.number, m_u32((uint32_t)chunk_bytes), at),
+                              .offset = OG_WARP * pack_bytes(e, before)};
+}
+
+static struct m_address nth_slot(const struct emitter *e, struct m_address first, int u) {
+    first.offset += u * OG_WARP * pack_bytes(e, e->variant->resident);
+    return first;
+}
+
+void load_slots(struct emitter *e, og_operand_set operands) {
+    OG_EACH_OPERAND (i, operands) {
+        struct m_address first = first_slot(e, i);
+        for (int u = 0; u < e->variant->unroll; u++)
+            m_load_pack(e->k, pack_of(e, i, u), nth_slot(e, first, u), e->chunk.valid[u]);
+    }
+}
+
+void store_slots(struct emitter *e, og_operand_set operands, m_value guard) {
+    OG_EACH_OPERAND (i, operands) {
+        struct m_address first = first_slot(e, i);
+        for (int u = 0; u < e->variant->unroll; u++)
+            m_store_pack(e->k, pack_of(e, i, u), nth_slot(e, first, u),
+                         m_and(e->k, e->chunk.valid[u], guard));
+    }
+}
+
+void fetch_slots(struct emitter *e, const struct tile *tile, m_value guard) {
+    OG_EACH_OPERAND (i, e->variant->resident) {
+        struct m_address first = first_slot(e, i);
+        for (int u = 0; u < e->variant->unroll; u++) {
+            struct m_address from = pack_address(e, tile, i, u);
+            m_copy_async(e->k, nth_slot(e, first, u), from, pack_bytes(e, og_operand_bit(i)),
+                         m_and(e->k, is_in_tile(e, tile, u), guard));
+        }
+    }
+}

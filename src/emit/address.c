@@ -1,0 +1,236 @@
+// From a thread's number to its row, its packs and their addresses. Bases have 64 bits; offsets
+// within a row have 32, except in the general variant.
+#include "emit/emitter.h"
+
+m_value tiling_field(struct emitter *e, size_t offset, opgen_type type) {
+    return m_param(e->k, type, (int)offset, M_ALWAYS);
+}
+
+m_value shared_at(struct emitter *e, m_value offset) {
+    return m_add(e->k, m_shared_base(e->k), offset);
+}
+
+static m_value slot_field(struct emitter *e, int operand, size_t field, opgen_type type) {
+    return m_param(e->k, type, og_slot_offset(&e->layout, operand) + (int)field, M_ALWAYS);
+}
+
+m_value operand_address(struct emitter *e, int operand) {
+    return slot_field(e, operand, offsetof(struct og_operand_slot, address), OPGEN_U64);
+}
+
+m_value operand_step(struct emitter *e, int operand) {
+    return slot_field(e, operand, offsetof(struct og_operand_slot, step), OPGEN_U64);
+}
+
+m_value operand_present(struct emitter *e, int operand) {
+    const struct og_operand *described = &e->described.operands[operand];
+    if (described->source != OG_FROM_PARAM ||
+        !e->schedule.signature->params[described->index].optional)
+        return m_true();
+    return m_ne(e->k, operand_address(e, operand), m_bits(OPGEN_U64, 0));
+}
+
+struct divider {
+    m_value divisor, multiplier, shift;
+};
+
+static struct divider read_divider(struct emitter *e, opgen_type type, int offset, m_value cursor) {
+    struct divider divider = {.divisor = m_param(e->k, type, offset, cursor)};
+    if (type == OPGEN_U32) {
+        divider.multiplier =
+            m_param(e->k, type, offset + (int)offsetof(struct og_divider, multiplier), cursor);
+        divider.shift =
+            m_param(e->k, type, offset + (int)offsetof(struct og_divider, shift), cursor);
+    }
+    return divider;
+}
+
+static struct division divide_by(struct m_kernel *k, m_value n, struct divider by) {
+    m_value quotient;
+    if (n.type == OPGEN_U32) {
+        m_value high = m_apply(k, OG_MUL_HIGH, n, by.multiplier, M_ALWAYS);
+        quotient = m_shr(k, m_add(k, high, n), by.shift);
+    } else {
+        quotient = m_div(k, n, by.divisor);
+    }
+    return (struct division){quotient, m_sub(k, n, m_mul(k, quotient, by.divisor))};
+}
+
+struct division divide(struct emitter *e, m_value n, size_t offset) {
+    return divide_by(e->k, n, read_divider(e, OPGEN_U32, (int)offset, M_ALWAYS));
+}
+
+// Flat indices on their way through a table, all at once so that they share its entries.
+struct walk {
+    enum og_table table;
+    og_operand_set operands;
+    int count;
+    const m_value *indices;
+    m_value *offsets; // [count][operands]: what each starts from, then the result
+};
+
+static m_value *offset_of(const struct emitter *e, const struct walk *walk, int n, int operand) {
+    return &walk->offsets[n * e->described.operand_count + operand];
+}
+
+static m_value moved(struct emitter *e, const struct walk *walk, int n, int operand,
+                     m_value coordinate, m_value stride) {
+    return m_mad(e->k, m_cast(e->k, stride.type, coordinate), stride,
+                 *offset_of(e, walk, n, operand));
+}
+
+static m_value read_stride(struct emitter *e, const struct walk *walk, int operand,
+                           m_value cursor) {
+    const struct og_table_layout *table = &e->layout.tables[walk->table];
+    opgen_type type = table->stride_bytes == 8 ? OPGEN_U64 : OPGEN_U32;
+    return m_param(e->k, type, og_stride_offset(table, operand), cursor);
+}
+
+static void walk_inner_dims(struct emitter *e, const struct walk *walk, const m_value *rest) {
+    struct m_kernel *k = e->k;
+    const struct og_table_layout *table = &e->layout.tables[walk->table];
+    m_value entry = m_u32((uint32_t)table->entry_bytes);
+    m_value dims = tiling_field(
+        e, offsetof(struct og_tiling, dims) + walk->table * sizeof(uint32_t), OPGEN_U32);
+    m_label done = m_new_label(k, "flat");
+    m_jump(k, done, m_eq(k, dims, m_u32(1)));
+    struct loop loop = begin_loop(k, "dim", entry);
+    struct divider divider = read_divider(e, e->index_type, table->offset, loop.counter);
+    m_value coordinates[MAX_UNROLL];
+    for (int n = 0; n < walk->count; n++) {
+        struct division split = divide_by(k, rest[n], divider);
+        coordinates[n] = split.remainder;
+        m_assign(k, rest[n], split.quotient);
+    }
+    OG_EACH_OPERAND (i, walk->operands) {
+        m_value stride = read_stride(e, walk, i, loop.counter);
+        for (int n = 0; n < walk->count; n++)
+            m_assign(k, *offset_of(e, walk, n, i), moved(e, walk, n, i, coordinates[n], stride));
+    }
+    end_loop(k, loop, entry, m_mul(k, dims, entry));
+    m_place(k, done);
+}
+
+static void walk_table(struct emitter *e, const struct walk *walk) {
+    if (!walk->operands)
+        return;
+    m_value rest[MAX_UNROLL];
+    for (int n = 0; n < walk->count; n++) {
+        rest[n] = m_variable(e->k, walk->indices[n]);
+        OG_EACH_OPERAND (i, walk->operands)
+            *offset_of(e, walk, n, i) = m_variable(e->k, *offset_of(e, walk, n, i));
+    }
+    walk_inner_dims(e, walk, rest);
+    OG_EACH_OPERAND (i, walk->operands) {
+        m_value stride = read_stride(e, walk, i, M_ALWAYS);
+        for (int n = 0; n < walk->count; n++)
+            *offset_of(e, walk, n, i) = moved(e, walk, n, i, rest[n], stride);
+    }
+}
+
+static m_value as_index(struct emitter *e, m_value value) {
+    return m_cast(e->k, e->index_type, value);
+}
+
+static m_value count_of(struct emitter *e, enum og_table table) {
+    return tiling_field(e, offsetof(struct og_tiling, counts) + table * sizeof(uint64_t),
+                        e->index_type);
+}
+
+void locate_thread(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    struct thread *thread = &e->thread;
+    bool outer = e->variant->shape == OG_OUTER;
+    thread->id = m_special(k, M_THREAD_ID);
+    struct division in_row = DIVIDE(e, thread->id, lanes);
+    thread->row = in_row.quotient;
+    thread->lane = thread->along = in_row.remainder;
+    if (outer) {
+        struct division across = DIVIDE(e, thread->id, width);
+        thread->along = across.quotient;
+        thread->column = across.remainder;
+    }
+    thread->begin = as_index(e, thread->along);
+    thread->end = count_of(e, OG_LOOP_TABLE);
+    thread->rank = m_u32(0);
+    thread->first_tile = m_special(k, M_BLOCK_ID);
+    if (e->variant->in_registers)
+        return;
+
+    // Neighbouring blocks take neighbouring memory.
+    struct division block = DIVIDE(e, thread->first_tile, block_split);
+    thread->rank = outer ? block.quotient : block.remainder;
+    m_value start = m_mul(k, as_index(e, thread->rank), TILING_INDEX(e, share));
+    thread->begin = m_add(k, start, thread->begin);
+    thread->end = m_min(k, m_add(k, start, TILING_INDEX(e, reach)), thread->end);
+    thread->first_tile = as_index(e, outer ? block.remainder : block.quotient);
+}
+
+static void locate_bases(struct emitter *e, struct tile *tile, enum og_table table, m_value index,
+                         og_operand_set operands) {
+    struct walk walk = {table, operands & e->layout.tables[table].operands, 1, &index, tile->bases};
+    OG_EACH_OPERAND (i, walk.operands) {
+        tile->bases[i] = operand_address(e, i);
+        bool moves = e->described.operands[i].axes & e->variant->kept;
+        // A map's planner may turn any dimension into rows.
+        if (!moves && (e->variant->rounds || !e->described.operands[i].axes))
+            walk.operands &= ~og_operand_bit(i);
+    }
+    walk_table(e, &walk);
+}
+
+struct tile locate_tile(struct emitter *e, m_value index, og_operand_set operands) {
+    struct m_kernel *k = e->k;
+    const struct thread *thread = &e->thread;
+    m_value rows = TILING(e, rows.divisor);
+    struct tile tile = {.index = index};
+    tile.row = m_mad(k, index, as_index(e, rows), as_index(e, thread->row));
+    m_value in_tile = m_lt(k, thread->row, rows);
+    tile.has_row = m_and(k, in_tile, m_lt(k, tile.row, count_of(e, OG_ROW_TABLE)));
+    locate_bases(e, &tile, OG_ROW_TABLE, tile.row, operands);
+    m_value has_packs = tile.has_row;
+    if (e->variant->shape == OG_OUTER) {
+        m_value column = m_mad(k, index, TILING(e, width.divisor), thread->column);
+        in_tile = m_lt(k, thread->along, TILING(e, depth));
+        has_packs = m_and(k, in_tile, m_lt(k, column, count_of(e, OG_COLUMN_TABLE)));
+        locate_bases(e, &tile, OG_COLUMN_TABLE, column, operands);
+    }
+    tile.limit = m_select(k, has_packs, thread->end, m_bits(e->index_type, 0));
+    return tile;
+}
+
+void locate_chunk(struct emitter *e, m_value number) {
+    struct m_kernel *k = e->k;
+    struct chunk *chunk = &e->chunk;
+    m_value depth = as_index(e, TILING(e, depth));
+    m_value index = m_mad(k, number, TILING_INDEX(e, advance), e->thread.begin);
+    chunk->number = number;
+    chunk->located = 0;
+    for (int u = 0; u < e->variant->unroll; u++) {
+        chunk->indices[u] = u ? m_add(k, chunk->indices[u - 1], depth) : index;
+        chunk->valid[u] = m_lt(k, chunk->indices[u], e->tile.limit);
+    }
+}
+
+void locate_operands(struct emitter *e, og_operand_set operands) {
+    struct chunk *chunk = &e->chunk;
+    struct walk walk = {OG_LOOP_TABLE, operands & ~chunk->located, e->variant->unroll,
+                        chunk->indices, chunk->offsets};
+    for (int u = 0; u < walk.count; u++)
+        OG_EACH_OPERAND (i, walk.operands)
+            *offset_of(e, &walk, u, i) = m_bits(e->index_type, 0);
+    walk_table(e, &walk);
+    chunk->located |= operands;
+}
+
+struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u) {
+    m_value offset = e->chunk.offsets[u * e->described.operand_count + operand];
+    struct m_address address = {.space = M_GLOBAL};
+    if (e->variant->general) {
+        address.base = m_add(e->k, tile->bases[operand], offset);
+    } else {
+        m_value scale = slot_field(e, operand, offsetof(struct og_operand_slot, scale), OPGEN_I32);
+        address.base = m_mad(e->k, m_bitcast(e->k, OPGEN_I32, offset), scale, tile->bases[operand]);
+    }
+    return address;
+}

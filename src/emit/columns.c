@@ -1,0 +1,91 @@
+// In the outer template a thread's pack lies across several rows, so values change hands through
+// shared memory: partial results from columns to the lanes of their row, and row values back.
+#include "emit/emitter.h"
+
+// Writers and readers both stride by powers of two. Mixing higher bits of a record's number into
+// the lowest three spreads either over the banks.
+static struct m_address swizzled(struct emitter *e, m_value area, m_value number, int bytes) {
+    struct m_kernel *k = e->k;
+    m_value mixed = m_shr(k, m_xor(k, number, m_shr(k, number, m_u32(3))), m_u32(3));
+    m_value place = m_xor(k, number, m_and(k, mixed, m_u32(OG_SWIZZLE - 1)));
+    return (struct m_address){.space = M_SHARED,
+                              .base = m_mad(k, place, m_u32((uint32_t)bytes), shared_at(e, area))};
+}
+
+static m_value element_number(struct emitter *e, m_value pack, int v) {
+    return m_mad(e->k, pack, m_u32((uint32_t)e->variant->pack), m_u32((uint32_t)v));
+}
+
+static m_value row_of_column(struct emitter *e, int v) {
+    m_value column = element_number(e, e->thread.column, v);
+    if (!e->variant->rounds)
+        return column; // a map folds nothing
+    return DIVIDE(e, DIVIDE(e, column, fold).quotient, rows).remainder;
+}
+
+// By value id, the row values that a pass uses at its elements.
+static struct record frontier(struct emitter *e, const bool *results, const bool *needed) {
+    const struct ir_graph *graph = &e->schedule.graph;
+    struct record values = new_record(e, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *used[IR_MAX_OPERANDS] = {graph->values.items[id]};
+        int count = results[id];
+        if (needed[id] && e->levels[id] == PER_ELEMENT)
+            count = inputs_of(&e->schedule, graph->values.items[id], used);
+        for (int i = 0; i < count; i++)
+            if (e->levels[used[i]->id] == PER_ROW)
+                values.values[used[i]->id] = e->row_values[used[i]->id];
+    }
+    return values;
+}
+
+static struct record zeros_like(struct emitter *e, struct record record) {
+    struct record zeros = new_record(e, record.count);
+    for (int i = 0; i < record.count; i++)
+        if (record.values[i].kind != M_NOTHING)
+            zeros.values[i] = m_bits(record.values[i].type, 0);
+    return zeros;
+}
+
+void spread_row_values(struct emitter *e, const bool *results, const bool *needed, int pass) {
+    struct m_kernel *k = e->k;
+    struct record values = frontier(e, results, needed);
+    int bytes = record_bytes(values);
+    if (bytes > e->variant->spread_bytes)
+        e->variant->spread_bytes = bytes;
+    m_comment(k, "hand each row's values to its columns");
+    m_value area = TILING(e, spread_at);
+    m_value in_tile = m_lt(k, e->thread.row, TILING(e, rows.divisor));
+    m_value leads = m_and(k, in_tile, is_zero(k, e->thread.lane));
+    store_record(e, values, swizzled(e, area, e->thread.row, bytes), leads);
+    // After a round, this also parts its reads of the partial results from the next one's writes.
+    if (bytes || pass > 0)
+        m_barrier(k);
+    struct record zeros = zeros_like(e, values);
+    for (int v = 0; v < e->variant->pack; v++) {
+        struct m_address address = swizzled(e, area, row_of_column(e, v), bytes);
+        e->columns[v] = load_record(e, zeros, address, M_ALWAYS);
+    }
+}
+
+// The block's partial results lie as [any][row][fold], and a row's are numbered [any][fold].
+static struct m_address column_result(struct emitter *e, int round, m_value entry) {
+    (void)round;
+    struct division at = DIVIDE(e, entry, fold);
+    m_value row = m_mad(e->k, at.quotient, TILING(e, rows.divisor), e->thread.row);
+    m_value number = m_mad(e->k, row, TILING(e, fold.divisor), at.remainder);
+    return swizzled(e, TILING(e, exchange_at), number, e->variant->state_bytes);
+}
+
+struct record gather_columns(struct emitter *e, int round, const struct record *columns) {
+    m_comment(e->k, "gather each row's columns");
+    for (int v = 0; v < e->variant->pack; v++) {
+        m_value number = element_number(e, e->thread.id, v);
+        struct m_address address =
+            swizzled(e, TILING(e, exchange_at), number, e->variant->state_bytes);
+        store_record(e, columns[v], address, M_ALWAYS);
+    }
+    m_barrier(e->k);
+    int unroll = e->variant->pack > 1 ? 2 : 1;
+    return merge_entries(e, round, (struct entries){TILING(e, entries), unroll, column_result});
+}

@@ -1,0 +1,107 @@
+#include "emit/entries.h"
+
+#include "emit/emitter.h"
+#include "machine/module.h"
+
+enum {
+    // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
+    MOST_CHUNK_COST = 1400,
+    MOST_REGISTERS = 255,
+    // What ptxas needs above the values that are live, to order instructions well without spilling.
+    SPARE_REGISTERS = 14,
+};
+
+// Each limit is the most that still lets another four warps onto a multiprocessor.
+static int register_limit(int pressure) {
+    static const int limits[] = {40, 48, 56, 64, 72, 80, 96, 128, 168};
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        if (pressure + SPARE_REGISTERS <= limits[i])
+            return limits[i];
+    return MOST_REGISTERS;
+}
+
+static const char *variant_word(const struct og_variant *variant) {
+    if (variant->general)
+        return "general";
+    if (variant->in_registers)
+        return "registers";
+    if (variant->shape == OG_OUTER)
+        return "outer";
+    return variant->rounds || variant->kept ? "inner" : "map";
+}
+
+static const char *kernel_prefix(const struct schedule *schedule, int number, int kernel) {
+    struct text name = {.arena = schedule->arena};
+    text_printf(&name, "op%d_%s", number, schedule->signature->name);
+    for (int i = 0; i < schedule->signature->type_count; i++)
+        text_printf(&name, "_%s", og_type_name(schedule->signature->types[i].type));
+    if (schedule->kernels.count > 1)
+        text_printf(&name, "_k%d", kernel);
+    return text_string(&name);
+}
+
+struct attempt {
+    struct entry_printer *printer;
+    const struct schedule *schedule;
+    const struct kernel *kernel;
+    const char *prefix;
+};
+
+// False if it needs more registers than a thread can have, unless it is the last resort.
+static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
+                          struct og_variant *variant) {
+    struct entry_printer *printer = attempt->printer;
+    struct m_summary summary = m_finish(k, !printer->options->skip_allocation);
+    const char *fault = m_verify(k);
+    if (fault)
+        diagnose(printer->diagnostics, (struct span){0}, "internal error in %s: %s", variant->entry,
+                 fault);
+    if (fault || (!variant->general && summary.pressure + SPARE_REGISTERS > MOST_REGISTERS))
+        return false;
+    variant->registers = register_limit(summary.pressure);
+    if (summary.ptx_version > printer->ptx_version)
+        printer->ptx_version = summary.ptx_version;
+    if (printer->options->dump == STAGE_MACHINE)
+        text_printf(printer->dump, "%s: %d instructions, %d registers live\n", variant->entry,
+                    summary.instructions, summary.pressure);
+    struct og_kernel described = kernel_description(attempt->kernel);
+    m_print_kernel(&printer->entries, k, og_layout_of(&described, variant).bytes,
+                   variant->registers);
+    return true;
+}
+
+static bool try_variant(const struct attempt *attempt, struct og_variant *variant) {
+    struct entry_printer *printer = attempt->printer;
+    struct arena *arena = attempt->schedule->arena,
+                 scratch = {.out_of_memory = arena->out_of_memory};
+    variant->entry = arena_printf(arena, "%s_%s_%dx%d", attempt->prefix, variant_word(variant),
+                                  variant->unroll, variant->pack);
+    struct m_kernel *k = emit_kernel(&scratch, printer->prelude, printer->options->arch,
+                                     attempt->schedule, attempt->kernel, variant);
+    bool printed = (variant->unroll == 1 || variant->chunk_cost <= MOST_CHUNK_COST) &&
+                   print_variant(attempt, k, variant);
+    arena_free(&scratch);
+    return printed;
+}
+
+// A loop can unroll less. Variants in registers are listed at each size already.
+static bool build_variant(const struct attempt *attempt, struct og_variant *variant) {
+    while (!try_variant(attempt, variant)) {
+        if (variant->in_registers || variant->unroll == 1)
+            return false;
+        variant->unroll /= 2;
+    }
+    return true;
+}
+
+void print_entries(struct entry_printer *printer, struct schedule *schedule, int number) {
+    for (int at = 0; at < schedule->kernels.count; at++) {
+        struct kernel *kernel = schedule->kernels.items[at];
+        struct attempt attempt = {printer, schedule, kernel, kernel_prefix(schedule, number, at)};
+        int kept = 0;
+        for (int i = 0; i < kernel->variants.count; i++)
+            if (build_variant(&attempt, &kernel->variants.items[i]))
+                kernel->variants.items[kept++] = kernel->variants.items[i];
+        kernel->variants.count = kept;
+    }
+}

@@ -1,0 +1,21 @@
+// Turns a scheduled op into `.entry` text, one for each variant that is worth having.
+#ifndef OPGEN_EMIT_ENTRIES_H
+#define OPGEN_EMIT_ENTRIES_H
+
+#include "emit/compile.h"
+#include "ir/prelude.h"
+#include "schedule/schedule.h"
+
+struct entry_printer {
+    const struct compile_options *options;
+    struct diagnostics *diagnostics;
+    struct ir_prelude *prelude;
+    struct text entries;
+    struct text *dump;
+    int ptx_version; // the lowest that serves all so far
+};
+
+// Settles each kernel's list of variants. `number` makes the op's names unique in the file.
+void print_entries(struct entry_printer *printer, struct schedule *schedule, int number);
+
+#endif

@@ -1,0 +1,199 @@
+// The one template that every variant is cut from:
+//
+//     for each of the block's tiles
+//         for each pass
+//             compute the row values that it needs
+//             run over the elements
+//             combine: lanes, warps, the team
+//         store the row values
+//
+// A map is that with one pass and nothing to combine.
+#include "emit/emitter.h"
+
+enum { LEAST_ASYNC_BYTES = 4, ASYNC_ARCH = 80, OVERLAP_ARCH = 90 };
+
+static bool has_teams(const struct emitter *e) {
+    return e->variant->rounds && !e->variant->in_registers;
+}
+
+// Whether this thread stores its row's results, should its block get that far.
+static m_value is_writer(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_value leads = m_and(k, is_zero(k, e->thread.lane), e->tile.has_row);
+    return og_team_waits(e->variant) ? m_and(k, leads, is_zero(k, e->thread.rank)) : leads;
+}
+
+// Issues the row's loads before all else, to hide their wait. What only the row's stores need is
+// read by their writer alone, which makes it safe to update in place.
+static void load_row_inputs(struct emitter *e) {
+    bool *shared = kernel_element_values(&e->schedule, e->kernel);
+    bool *rest = new_value_set(&e->schedule);
+    for (int id = 0; id < e->schedule.graph.values.count; id++) {
+        int operand = e->kernel->operand_of[id];
+        rest[id] = operand != OG_NONE && !e->described.operands[operand].gathered;
+        shared[id] &= rest[id];
+    }
+    evaluate_row(e, shared, m_true());
+    evaluate_row(e, rest, is_writer(e));
+}
+
+static void store_rows(struct emitter *e, m_label done) {
+    bool *needed = new_value_set(&e->schedule);
+    og_operand_set targets = 0;
+    for (int i = 0; i < e->kernel->stores.count; i++) {
+        const struct sink *store = &e->kernel->stores.items[i];
+        if (store->axes == e->variant->kept) {
+            needed[store->value->id] = true;
+            targets |= og_operand_bit(store->operand);
+        }
+    }
+    if (!targets)
+        return;
+    m_comment(e->k, "store the row's results");
+    m_jump_unless(e->k, done, is_writer(e));
+    add_inputs(&e->schedule, needed);
+    evaluate_row(e, needed, m_true());
+    struct tile tile = locate_tile(e, e->tile.index, targets);
+    for (int i = 0; i < e->kernel->stores.count; i++) {
+        const struct sink *store = &e->kernel->stores.items[i];
+        if (targets & og_operand_bit(store->operand))
+            m_store(e->k, e->described.operands[store->operand].type,
+                    e->row_values[store->value->id],
+                    (struct m_address){.space = M_GLOBAL, .base = tile.bases[store->operand]},
+                    operand_present(e, store->operand));
+    }
+}
+
+// Returns what the pass needs at its elements.
+static const bool *prepare_pass(struct emitter *e, int pass) {
+    int before = m_instruction_count(e->k);
+    const bool *results = pass_results(&e->schedule, e->kernel, &e->rounds, pass);
+    bool *needed = pass_results(&e->schedule, e->kernel, &e->rounds, pass);
+    add_inputs(&e->schedule, needed);
+    evaluate_row(e, needed, m_true());
+    if (e->variant->shape == OG_OUTER)
+        spread_row_values(e, results, needed, pass);
+    e->variant->tile_cost += m_instruction_count(e->k) - before;
+    return needed;
+}
+
+static void emit_round(struct emitter *e, int round, m_label tile_done) {
+    struct m_kernel *k = e->k;
+    const bool *needed = prepare_pass(e, round);
+    m_label met = m_new_label(k, "team"), reduced = m_new_label(k, "reduced");
+    if (has_teams(e) && og_team_waits(e->variant))
+        m_jump(k, met, m_lt(k, m_u32((uint32_t)round), TILING(e, first_phase)));
+    struct record partial = record_variables(e, emit_pass(e, round, needed));
+    combine_lanes(e, round, partial);
+    if (has_teams(e)) {
+        m_jump(k, reduced, m_eq(k, TILING(e, team), m_u32(1)));
+        meet_team(e, round, partial, tile_done);
+        m_place(k, met);
+        assign_record(e, partial, merge_team(e, round));
+        m_place(k, reduced);
+    }
+    int before = m_instruction_count(k);
+    finish_partial(e, round, partial);
+    e->variant->tile_cost += m_instruction_count(k) - before;
+    e->variant->merge_cost += e->merge_costs[round];
+}
+
+static void emit_tile(struct emitter *e, m_value index) {
+    int before = m_instruction_count(e->k);
+    og_operand_set located = e->elements;
+    for (int i = 0; i < e->described.operand_count; i++)
+        if (!e->described.operands[i].written)
+            located |= og_operand_bit(i);
+    e->tile = locate_tile(e, index, located);
+    load_row_inputs(e);
+    e->variant->tile_cost += m_instruction_count(e->k) - before;
+    if (e->variant->in_registers)
+        load_registers(e);
+    m_label done = m_new_label(e->k, "tile_done");
+    for (int round = 0; round < e->variant->rounds; round++)
+        emit_round(e, round, done);
+    if (e->variant->passes > e->variant->rounds)
+        emit_pass(e, e->variant->rounds, prepare_pass(e, e->variant->rounds));
+    store_rows(e, done);
+    m_place(e->k, done);
+}
+
+static void emit_body(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    locate_thread(e);
+    m_await_previous_kernel(k);
+    m_release_next_kernel(k);
+    e->ladder_side = m_variable(k, m_u32(0));
+    e->arrivals = m_variable(k, m_u32(0));
+    start_crosswise(e);
+    if (e->variant->asynchronous)
+        fetch_first_tile(e);
+    if (og_repeats_tiles(&e->described, e->variant)) {
+        struct loop tiles = begin_loop(k, "tile", e->thread.first_tile);
+        emit_tile(e, tiles.counter);
+        if (e->variant->shape == OG_OUTER)
+            m_barrier(k); // the next tile uses the same shared memory
+        end_loop(k, tiles, m_cast(k, e->index_type, TILING(e, teams)), TILING_INDEX(e, tiles));
+    } else {
+        emit_tile(e, e->thread.first_tile);
+    }
+    if (has_teams(e) && og_team_waits(e->variant))
+        leave_team(e);
+    if (e->kernel->crosswise.count)
+        finish_crosswise(e);
+}
+
+static enum level *find_levels(const struct emitter *e) {
+    const struct ir_graph *graph = &e->schedule.graph;
+    enum level *levels = ARENA_ARRAY(e->arena, enum level, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        og_axis_set axes = graph->values.items[id]->axes;
+        levels[id] = axes & ~e->variant->kept      ? PER_ELEMENT
+                     : axes || e->rounds.ready[id] ? PER_ROW
+                                                   : UNIFORM;
+    }
+    return levels;
+}
+
+static void describe_variant(struct emitter *e, int arch) {
+    struct og_variant *variant = e->variant;
+    variant->overlaps = arch >= OVERLAP_ARCH;
+    variant->asynchronous = variant->resident && arch >= ASYNC_ARCH;
+    OG_EACH_OPERAND (i, variant->resident)
+        if (og_pack_bytes(&e->described, og_operand_bit(i), variant->pack) < LEAST_ASYNC_BYTES)
+            variant->asynchronous = false;
+    for (int round = 0; round < variant->rounds; round++) {
+        int bytes = record_bytes(start_partial(e, round));
+        if (bytes > variant->state_bytes)
+            variant->state_bytes = bytes;
+    }
+    variant->tile_cost = variant->chunk_cost = variant->merge_cost = 0;
+}
+
+struct m_kernel *emit_kernel(struct arena *arena, struct ir_prelude *prelude, int arch,
+                             const struct schedule *schedule, const struct kernel *kernel,
+                             struct og_variant *variant) {
+    struct emitter e = {.arena = arena,
+                        .k = m_kernel_new(arena, variant->entry, arch),
+                        .prelude = prelude,
+                        .schedule = *schedule,
+                        .kernel = kernel,
+                        .described = kernel_description(kernel),
+                        .variant = variant,
+                        .index_type = variant->general ? OPGEN_U64 : OPGEN_U32};
+    e.schedule.arena = arena;
+    e.layout = og_layout_of(&e.described, variant);
+    e.rounds = plan_rounds(&e.schedule, kernel, !variant->in_registers);
+    e.elements =
+        og_element_operands(&e.described, variant->kept) & ~og_crosswise_operands(&e.described);
+    e.levels = find_levels(&e);
+    int values = schedule->graph.values.count, packs = variant->unroll * kernel->operands.count;
+    e.row_values = ARENA_ARRAY(arena, m_value, values);
+    e.merge_costs = ARENA_ARRAY(arena, int, variant->rounds);
+    e.chunk.offsets = ARENA_ARRAY(arena, m_value, packs);
+    e.chunk.packs = ARENA_ARRAY(arena, struct m_pack, packs);
+    e.chunk.values = ARENA_ARRAY(arena, m_value, variant->unroll * variant->pack * values);
+    describe_variant(&e, arch);
+    emit_body(&e);
+    return e.k;
+}

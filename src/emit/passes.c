@@ -1,0 +1,193 @@
+// One pass over a thread's elements. They are in registers already, or come a chunk at a time: from
+// the thread's slots in shared memory as far as those go, and else from global memory.
+#include "emit/emitter.h"
+
+#include <string.h>
+
+// Up to this many packs, a thread has the registers to load its broadcast operands with the rest.
+enum { EAGER_UNROLL = 2 };
+
+struct pass {
+    int number;
+    const bool *needed;
+    og_operand_set reads, writes;
+    bool reduces, is_last;
+};
+
+static og_operand_set reads_in(const struct emitter *e, int first, int end) {
+    og_operand_set reads = 0;
+    for (int pass = first; pass < end; pass++)
+        reads |= pass_operands(&e->schedule, e->kernel, &e->rounds, pass);
+    return reads & e->elements;
+}
+
+static void forget_elements(struct emitter *e) {
+    int count = e->variant->unroll * e->variant->pack * e->schedule.graph.values.count;
+    memset(e->chunk.values, 0, (size_t)count * sizeof(m_value));
+}
+
+static void compute_pack(struct emitter *e, const struct pass *pass, int u) {
+    evaluate_pack(e, pass->needed, u);
+    add_crosswise(e, pass->number, u);
+    if (pass->is_last)
+        store_packs(e, u);
+}
+
+static void load_fresh(struct emitter *e, og_operand_set operands, int first, int count) {
+    clear_packs(e, operands, first, count);
+    load_packs(e, operands, first, count);
+}
+
+static struct tile next_tile(struct emitter *e, og_operand_set operands) {
+    return locate_tile(e, m_add(e->k, e->tile.index, TILING(e, teams)), operands);
+}
+
+// ---- In registers
+
+static og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands) {
+    OG_EACH_OPERAND (i, e->elements)
+        if (e->described.operands[i].axes != e->kernel->axes)
+            operands &= ~og_operand_bit(i);
+    return operands;
+}
+
+static og_operand_set eager_inputs(const struct emitter *e) {
+    og_operand_set inputs = packed_inputs(e, reads_in(e, 0, e->variant->passes));
+    return e->variant->unroll <= EAGER_UNROLL ? inputs : with_every_axis(e, inputs);
+}
+
+void load_registers(struct emitter *e) {
+    int before = m_instruction_count(e->k);
+    og_operand_set inputs = eager_inputs(e);
+    m_comment(e->k, "load the thread's share of the row");
+    locate_chunk(e, m_u32(0));
+    locate_operands(e, inputs);
+    load_fresh(e, inputs, 0, e->variant->unroll);
+    // Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.
+    if (e->kernel->crosswise.count) {
+        struct tile next = next_tile(e, with_every_axis(e, inputs));
+        prefetch_packs(e, &next, with_every_axis(e, inputs));
+    }
+    e->variant->chunk_cost += m_instruction_count(e->k) - before;
+}
+
+static struct record pass_in_registers(struct emitter *e, const struct pass *pass) {
+    int before = m_instruction_count(e->k);
+    og_operand_set loaded = eager_inputs(e) | packed_inputs(e, reads_in(e, 0, pass->number));
+    locate_operands(e, (pass->reads & ~loaded) | pass->writes);
+    for (int u = 0; u < e->variant->unroll; u++) {
+        load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u, 1);
+        compute_pack(e, pass, u);
+    }
+    struct record partial = start_partial(e, pass->number);
+    if (pass->reduces)
+        partial = step_partial(e, pass->number, partial, 0, e->variant->pack);
+    e->variant->chunk_cost += m_instruction_count(e->k) - before;
+    return partial;
+}
+
+// ---- In a loop
+
+void fetch_first_tile(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_comment(k, "start to fetch the first tile");
+    m_label fetched = m_new_label(k, "fetched");
+    m_jump(k, fetched, is_zero(k, TILING(e, resident_chunks)));
+    e->tile = locate_tile(e, e->thread.first_tile, e->variant->resident);
+    struct loop loop = begin_loop(k, "fetch", m_u32(0));
+    locate_chunk(e, loop.counter);
+    locate_operands(e, e->variant->resident);
+    fetch_slots(e, &e->tile, m_true());
+    end_loop(k, loop, m_u32(1), TILING(e, resident_chunks));
+    m_place(k, fetched);
+}
+
+// Chunks that are not resident come first: early on, while the slots fill; and in the last pass the
+// other way round, while the L2 cache still has them.
+static m_value chunk_in_turn(struct emitter *e, const struct pass *pass, m_value turn) {
+    struct m_kernel *k = e->k;
+    m_value chunks = TILING_INDEX(e, chunks);
+    if (e->variant->passes == 1 || e->variant->general)
+        return turn;
+    if (!pass->is_last)
+        return m_sub(k, m_sub(k, chunks, m_u32(1)), turn);
+    m_value number = m_add(k, turn, TILING(e, resident_chunks));
+    return m_select(k, m_lt(k, number, chunks), number, m_sub(k, number, chunks));
+}
+
+static m_value is_resident(struct emitter *e) {
+    return m_lt(e->k, e->chunk.number, TILING(e, resident_chunks));
+}
+
+static void load_resident(struct emitter *e, og_operand_set operands, bool awaits) {
+    struct m_kernel *k = e->k;
+    m_label overflow = m_new_label(k, "overflow"), loaded = m_new_label(k, "loaded");
+    clear_packs(e, operands, 0, e->variant->unroll);
+    m_jump_unless(k, overflow, is_resident(e));
+    if (awaits)
+        m_await_copies(k);
+    load_slots(e, operands);
+    m_jump(k, loaded, M_ALWAYS);
+    m_place(k, overflow);
+    og_operand_set located = e->chunk.located;
+    locate_operands(e, operands);
+    load_packs(e, operands, 0, e->variant->unroll);
+    e->chunk.located = located;
+    m_place(k, loaded);
+}
+
+// With `next`, the next tile's packs are fetched into each slot as soon as it has been read.
+static void load_chunk(struct emitter *e, const struct pass *pass, const struct tile *next) {
+    const struct og_variant *variant = e->variant;
+    og_operand_set kept = reads_in(e, 0, pass->number) & variant->resident;
+    og_operand_set in_slots = pass->reads & (variant->asynchronous ? variant->resident : kept);
+    og_operand_set direct = packed_inputs(e, pass->reads) & ~in_slots;
+    locate_operands(e, (pass->reads & ~in_slots) | pass->writes | (next ? variant->resident : 0));
+    load_fresh(e, direct, 0, variant->unroll);
+    if (in_slots)
+        load_resident(e, in_slots, variant->asynchronous && !kept);
+    if (direct & variant->resident)
+        store_slots(e, direct & variant->resident, is_resident(e));
+    if (next)
+        fetch_slots(e, next, is_resident(e));
+}
+
+static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
+    struct m_kernel *k = e->k;
+    bool outer = e->variant->shape == OG_OUTER, refills = pass->is_last && e->variant->asynchronous;
+    int round = pass->number, rows = !pass->reduces ? 0 : outer ? e->variant->pack : 1;
+    struct record partials[MAX_PACK] = {0};
+    for (int v = 0; v < rows; v++)
+        partials[v] = record_variables(e, start_running_partial(e, round));
+    struct tile next = refills ? next_tile(e, e->variant->resident) : e->tile;
+
+    int before = m_instruction_count(k);
+    struct loop loop = begin_loop(k, "chunk", m_bits(e->index_type, 0));
+    forget_elements(e);
+    locate_chunk(e, chunk_in_turn(e, pass, loop.counter));
+    load_chunk(e, pass, refills ? &next : NULL);
+    for (int u = 0; u < e->variant->unroll; u++)
+        compute_pack(e, pass, u);
+    for (int v = 0; v < rows; v++)
+        assign_record(e, partials[v],
+                      step_partial(e, round, partials[v], v, e->variant->pack / rows));
+    end_loop(k, loop, m_bits(e->index_type, 1), TILING_INDEX(e, chunks));
+    e->variant->chunk_cost += m_instruction_count(k) - before;
+
+    for (int v = 0; v < rows; v++)
+        partials[v] = settle_partial(e, round, partials[v]);
+    return outer && rows ? gather_columns(e, round, partials) : partials[0];
+}
+
+struct record emit_pass(struct emitter *e, int number, const bool *needed) {
+    struct pass pass = {.number = number,
+                        .needed = needed,
+                        .reads = reads_in(e, number, number + 1),
+                        .reduces = number < e->variant->rounds,
+                        .is_last = number == store_pass(&e->rounds)};
+    OG_EACH_OPERAND (i, e->elements)
+        if (pass.is_last && e->described.operands[i].written)
+            pass.writes |= og_operand_bit(i);
+    m_comment(e->k, arena_printf(e->arena, "pass %d over the elements", number));
+    return e->variant->in_registers ? pass_in_registers(e, &pass) : pass_in_loop(e, &pass);
+}

@@ -1,0 +1,368 @@
+// The arithmetic of each reduction.
+#include "emit/reducer_rules.h"
+
+#include <math.h>
+
+static m_value number(const struct reducing *r, double x) {
+    return m_number(r->type, x);
+}
+
+static m_value is_finite(const struct reducing *r, m_value x) {
+    return m_lt(r->k, m_unary(r->k, OG_ABS, x), number(r, INFINITY));
+}
+
+static m_value row_count(const struct reducing *r) {
+    return m_cast(r->k, r->type, fact_value(r->e, r->e->kernel->count_fact, OPGEN_I64));
+}
+
+static m_value call(const struct reducing *r, enum og_operator op, m_value x) {
+    return apply_operator(r->e, op, r->e->schedule.coarse[r->reducer->result->id], &x);
+}
+
+// Pairwise, which keeps both the error and the chain of dependent instructions short.
+static m_value fold(struct m_kernel *k, enum og_operator op, const m_value *values, int count) {
+    if (count == 1)
+        return values[0];
+    m_value left = fold(k, op, values, count / 2);
+    return m_apply(k, op, left, fold(k, op, values + count / 2, count - count / 2), M_ALWAYS);
+}
+
+static m_value fold_batch(const struct reducing *r, enum og_operator op, const struct batch *batch,
+                          m_value neutral) {
+    m_value groups[MAX_UNROLL];
+    for (int g = 0; g < batch->groups; g++)
+        groups[g] =
+            m_select(r->k, batch->valid[g], fold(r->k, op, batch->values[g], batch->size), neutral);
+    return fold(r->k, op, groups, batch->groups);
+}
+
+typedef m_value transform(const struct reducing *r, m_value x, m_value with);
+
+static struct batch transformed(const struct reducing *r, const struct batch *batch, transform *f,
+                                m_value with) {
+    struct batch result = *batch;
+    for (int g = 0; g < batch->groups; g++)
+        for (int i = 0; i < batch->size; i++)
+            result.values[g][i] = f(r, batch->values[g][i], with);
+    return result;
+}
+
+static m_value sum_of_squares(const struct reducing *r, const struct batch *batch) {
+    struct batch groups = *batch;
+    groups.size = 1;
+    for (int g = 0; g < batch->groups; g++) {
+        const m_value *x = batch->values[g];
+        groups.values[g][0] = m_mul(r->k, x[0], x[0]);
+        for (int i = 1; i < batch->size; i++)
+            groups.values[g][0] = m_mad(r->k, x[i], x[i], groups.values[g][0]);
+    }
+    return fold_batch(r, OG_ADD, &groups, number(r, 0));
+}
+
+// ---- One operator and its neutral element: sum, prod, mean, min, max, any, all
+
+static enum og_operator operator_of(const struct reducing *r) {
+    static const enum og_operator operators[IR_REDUCTION_COUNT] = {
+        [IR_SUM] = OG_ADD,    [IR_MEAN] = OG_ADD,   [IR_PROD] = OG_MUL,
+        [IR_MIN] = OG_MIN,    [IR_MAX] = OG_MAX,    [IR_ANY] = OG_OR,
+        [IR_ARGMIN] = OG_MIN, [IR_ARGMAX] = OG_MAX, [IR_ALL] = OG_AND,
+    };
+    return operators[r->reducer->kind];
+}
+
+static m_value neutral(const struct reducing *r) {
+    enum og_operator op = operator_of(r);
+    if (op == OG_MIN || op == OG_MAX) {
+        // An infinity saturates to an integer type's own limit.
+        double limit = op == OG_MIN ? INFINITY : r->type == OPGEN_BOOL ? 0 : -INFINITY;
+        return m_bits(r->type, og_bits_from_double(r->type, limit));
+    }
+    return number(r, op == OG_MUL || op == OG_AND);
+}
+
+bool is_compensated(const struct reducing *r) {
+    return (r->reducer->kind == IR_SUM || r->reducer->kind == IR_MEAN) && og_type_is_float(r->type);
+}
+
+static void start_plain(const struct reducing *r, m_value *state) {
+    state[0] = neutral(r);
+}
+
+static void merge_plain(const struct reducing *r, m_value *state, const m_value *other) {
+    state[0] = m_apply(r->k, operator_of(r), state[0], other[0], M_ALWAYS);
+}
+
+static void step_plain(const struct reducing *r, m_value *state, const struct batch *batch) {
+    struct m_kernel *k = r->k;
+    m_value term = fold_batch(r, operator_of(r), batch, neutral(r));
+    if (state[1].kind == M_NOTHING) {
+        merge_plain(r, state, &term);
+        return;
+    }
+    // Kahan's step, once a chunk: the error no longer grows with the length of the loop.
+    term = m_add(k, term, state[1]);
+    m_value sum = m_add(k, state[0], term);
+    m_value lost = m_sub(k, term, m_sub(k, sum, state[0]));
+    state[0] = sum;
+    state[1] = m_select(k, is_finite(r, lost), lost, number(r, 0));
+}
+
+static struct outcome finish_plain(const struct reducing *r, const m_value *state) {
+    bool mean = r->reducer->kind == IR_MEAN;
+    return (struct outcome){.result = mean ? m_div(r->k, state[0], row_count(r)) : state[0]};
+}
+
+// ---- Mean and variance: sums of x - centre and its square, with the centre kept near the mean.
+// The first sum holds what rounding took from the centre, so a large mean costs no accuracy.
+
+enum { COUNT, CENTRE, LINEAR, SQUARED };
+
+static void start_moments(const struct reducing *r, m_value *state) {
+    for (int field = 0; field < STATE_FIELDS; field++)
+        state[field] = number(r, 0);
+}
+
+// The centre need only be near the mean, so the hardware's approximation serves every type.
+static m_value rough_inverse(const struct reducing *r, m_value count) {
+    return m_cast(r->k, r->type, m_unary(r->k, OG_APPROX_RCP, m_cast(r->k, OPGEN_F32, count)));
+}
+
+// An infinity or NaN stays in the sums, where the result needs it.
+static m_value finite_or(const struct reducing *r, m_value x, m_value otherwise) {
+    return m_select(r->k, is_finite(r, x), x, otherwise);
+}
+
+static void recentre(const struct reducing *r, m_value *state, m_value centre) {
+    struct m_kernel *k = r->k;
+    m_value shift = m_sub(k, state[CENTRE], centre);
+    m_value linear = m_mad(k, state[COUNT], shift, state[LINEAR]);
+    state[SQUARED] = m_mad(k, shift, m_add(k, state[LINEAR], linear), state[SQUARED]);
+    state[LINEAR] = linear;
+    state[CENTRE] = centre;
+}
+
+static m_value minus(const struct reducing *r, m_value x, m_value centre) {
+    return m_sub(r->k, x, centre);
+}
+
+static void step_moments(const struct reducing *r, m_value *state, const struct batch *batch) {
+    struct m_kernel *k = r->k;
+    m_value first =
+        m_mul(k, fold(k, OG_ADD, batch->values[0], batch->size), number(r, 1.0 / batch->size));
+    m_value begins =
+        m_and(k, m_and(k, is_zero(k, state[COUNT]), batch->valid[0]), is_finite(r, first));
+    state[CENTRE] = m_select(k, begins, first, state[CENTRE]);
+
+    struct batch deviations = transformed(r, batch, minus, state[CENTRE]);
+    m_value added = number(r, 0);
+    for (int g = 0; g < batch->groups; g++)
+        added = m_select(k, batch->valid[g], number(r, (g + 1) * batch->size), added);
+    state[COUNT] = m_add(k, state[COUNT], added);
+    state[LINEAR] = m_add(k, state[LINEAR], fold_batch(r, OG_ADD, &deviations, number(r, 0)));
+    state[SQUARED] = m_add(k, state[SQUARED], sum_of_squares(r, &deviations));
+    m_value mean = m_mad(k, state[LINEAR], rough_inverse(r, state[COUNT]), state[CENTRE]);
+    recentre(r, state, finite_or(r, mean, state[CENTRE]));
+}
+
+static void merge_moments(const struct reducing *r, m_value *state, const m_value *other) {
+    struct m_kernel *k = r->k;
+    m_value count = m_add(k, state[COUNT], other[COUNT]);
+    m_value weight = m_mul(k, other[COUNT], rough_inverse(r, count));
+    m_value between = m_mad(k, m_sub(k, other[CENTRE], state[CENTRE]), weight, state[CENTRE]);
+    m_value centre = m_select(k, is_zero(k, state[COUNT]), other[CENTRE], between);
+    m_value moved[STATE_FIELDS] = {other[0], other[1], other[2], other[3]};
+    recentre(r, state, centre);
+    recentre(r, moved, centre);
+    state[COUNT] = count;
+    state[LINEAR] = m_add(k, state[LINEAR], moved[LINEAR]);
+    state[SQUARED] = m_add(k, state[SQUARED], moved[SQUARED]);
+}
+
+static struct outcome finish_moments(const struct reducing *r, const m_value *state) {
+    struct m_kernel *k = r->k;
+    m_value count = row_count(r);
+    m_value offset = m_mul(k, state[LINEAR], rough_inverse(r, count));
+    m_value squares = m_mad(k, m_unary(k, OG_NEG, offset), state[LINEAR], state[SQUARED]);
+    return (struct outcome){.result = m_div(k, m_max(k, squares, number(r, 0)), count),
+                            .centre = m_add(k, state[CENTRE], offset)};
+}
+
+// ---- The maximum, with the sum of exp(x - maximum): logsumexp, and softmax in one round
+
+enum { PEAK, WEIGHT };
+
+static void start_exponentials(const struct reducing *r, m_value *state) {
+    state[PEAK] = number(r, -INFINITY);
+    state[WEIGHT] = number(r, 0);
+}
+
+static m_value exp_from(const struct reducing *r, m_value x, m_value peak) {
+    return call(r, OG_EXP, m_sub(r->k, x, peak));
+}
+
+static m_value weight_from(const struct reducing *r, const m_value *state, m_value peak) {
+    return m_mul(r->k, state[WEIGHT], exp_from(r, state[PEAK], peak));
+}
+
+static void step_exponentials(const struct reducing *r, m_value *state, const struct batch *batch) {
+    m_value peak = m_max(r->k, state[PEAK], fold_batch(r, OG_MAX, batch, number(r, -INFINITY)));
+    m_value shift = finite_or(r, peak, number(r, 0));
+    struct batch weights = transformed(r, batch, exp_from, shift);
+    m_value added = fold_batch(r, OG_ADD, &weights, number(r, 0));
+    state[WEIGHT] = m_add(r->k, weight_from(r, state, shift), added);
+    state[PEAK] = peak;
+}
+
+static void merge_exponentials(const struct reducing *r, m_value *state, const m_value *other) {
+    m_value peak = m_max(r->k, state[PEAK], other[PEAK]);
+    m_value shift = finite_or(r, peak, number(r, 0));
+    m_value added = weight_from(r, other, shift);
+    state[WEIGHT] = m_add(r->k, weight_from(r, state, shift), added);
+    state[PEAK] = peak;
+}
+
+static struct outcome finish_exponentials(const struct reducing *r, const m_value *state) {
+    m_value finite = is_finite(r, state[PEAK]);
+    if (r->reducer->centre)
+        return (struct outcome){m_select(r->k, finite, state[WEIGHT], number(r, NAN)), state[PEAK]};
+    m_value total = m_add(r->k, state[PEAK], call(r, OG_LOG, state[WEIGHT]));
+    return (struct outcome){.result = m_select(r->k, finite, total, state[PEAK])};
+}
+
+// ---- norm2: squares in a unit that is a power of two near the largest magnitude, so that scaling
+// is exact and nothing overflows. The unit is held as its bits.
+
+enum { UNIT, SQUARES };
+
+static m_value bits_of(const struct reducing *r, m_value x) {
+    return m_bitcast(r->k, r->type == OPGEN_F64 ? OPGEN_U64 : OPGEN_U32, x);
+}
+
+static m_value least_unit(const struct reducing *r) {
+    return number(r, r->type == OPGEN_F64 ? 0x1p-1022 : 0x1p-126);
+}
+
+static m_value unit_inverse(const struct reducing *r, m_value unit) {
+    m_value one = bits_of(r, number(r, 1));
+    return m_bitcast(r->k, r->type, m_sub(r->k, m_add(r->k, one, one), unit));
+}
+
+static void start_norm(const struct reducing *r, m_value *state) {
+    state[UNIT] = bits_of(r, least_unit(r));
+    state[SQUARES] = number(r, 0);
+}
+
+static m_value squares_in(const struct reducing *r, const m_value *state, m_value inverse) {
+    m_value ratio = m_mul(r->k, m_bitcast(r->k, r->type, state[UNIT]), inverse);
+    return m_mul(r->k, m_mul(r->k, state[SQUARES], ratio), ratio);
+}
+
+static m_value magnitude(const struct reducing *r, m_value x, m_value unused) {
+    (void)unused;
+    return m_unary(r->k, OG_ABS, x);
+}
+
+static m_value times(const struct reducing *r, m_value x, m_value factor) {
+    return m_mul(r->k, x, factor);
+}
+
+static void step_norm(const struct reducing *r, m_value *state, const struct batch *batch) {
+    struct m_kernel *k = r->k;
+    struct batch sizes = transformed(r, batch, magnitude, M_ALWAYS);
+    m_value largest = bits_of(r, fold_batch(r, OG_MAX, &sizes, number(r, 0)));
+    m_value unit = m_and(k, largest, bits_of(r, number(r, INFINITY)));
+    m_value greatest_unit = bits_of(r, unit_inverse(r, bits_of(r, least_unit(r))));
+    unit = m_max(k, m_min(k, unit, greatest_unit), state[UNIT]);
+    m_value inverse = unit_inverse(r, unit);
+    struct batch scaled = transformed(r, batch, times, inverse);
+    m_value added = sum_of_squares(r, &scaled);
+    state[SQUARES] = m_add(k, squares_in(r, state, inverse), added);
+    state[UNIT] = unit;
+}
+
+static void merge_norm(const struct reducing *r, m_value *state, const m_value *other) {
+    m_value unit = m_max(r->k, state[UNIT], other[UNIT]), inverse = unit_inverse(r, unit);
+    m_value added = squares_in(r, other, inverse);
+    state[SQUARES] = m_add(r->k, squares_in(r, state, inverse), added);
+    state[UNIT] = unit;
+}
+
+static struct outcome finish_norm(const struct reducing *r, const m_value *state) {
+    m_value root = m_unary(r->k, OG_SQRT, state[SQUARES]);
+    return (struct outcome){.result = m_mul(r->k, root, m_bitcast(r->k, r->type, state[UNIT]))};
+}
+
+// ---- argmin and argmax. Positions break ties, so the order of the walk does not matter.
+
+enum { BEST, POSITION };
+
+static m_value nowhere(void) {
+    return m_bits(OPGEN_I64, INT64_MAX);
+}
+
+static void start_position(const struct reducing *r, m_value *state) {
+    state[BEST] = neutral(r);
+    state[POSITION] = nowhere();
+}
+
+// Of a value that the best is at least as good as.
+static m_value ties(const struct reducing *r, m_value x, m_value best) {
+    m_value equal = m_eq(r->k, x, best);
+    return og_type_is_float(r->type) ? m_or(r->k, equal, m_ne(r->k, x, x)) : equal;
+}
+
+static m_value claim(const struct reducing *r, const m_value *state, m_value best) {
+    return m_select(r->k, ties(r, state[BEST], best), state[POSITION], nowhere());
+}
+
+static void merge_position(const struct reducing *r, m_value *state, const m_value *other) {
+    m_value best = m_apply(r->k, operator_of(r), state[BEST], other[BEST], M_ALWAYS);
+    m_value theirs = claim(r, other, best);
+    state[POSITION] = m_min(r->k, claim(r, state, best), theirs);
+    state[BEST] = best;
+}
+
+// Once a thread has seen a few chunks, most have no candidate, and positions cost more than values.
+static void step_position(const struct reducing *r, m_value *state, const struct batch *batch) {
+    struct m_kernel *k = r->k;
+    m_value found = fold_batch(r, operator_of(r), batch, neutral(r));
+    m_value best = m_apply(k, operator_of(r), state[BEST], found, M_ALWAYS);
+    m_value position = m_variable(k, claim(r, state, best));
+    m_label beaten = m_new_label(k, "beaten");
+    m_jump_unless(k, beaten, ties(r, found, best));
+    m_value first = position;
+    for (int g = 0; g < batch->groups; g++)
+        for (int i = 0; i < batch->size; i++) {
+            m_value at = element_position(r->e, r->reducer->position, g, batch->first + i);
+            m_value wins = m_and(k, batch->valid[g], ties(r, batch->values[g][i], best));
+            first = m_select(k, m_and(k, wins, m_lt(k, at, first)), at, first);
+        }
+    m_assign(k, position, first);
+    m_place(k, beaten);
+    state[BEST] = best;
+    state[POSITION] = position;
+}
+
+static struct outcome finish_position(const struct reducing *r, const m_value *state) {
+    (void)r;
+    return (struct outcome){.result = state[POSITION]};
+}
+
+const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
+#define RULE(name) start_##name, step_##name, merge_##name, finish_##name
+    static const struct reducer_rule rules[IR_REDUCTION_COUNT] = {
+        [IR_SUM] = {RULE(plain), .lopsided = false},
+        [IR_PROD] = {RULE(plain), .lopsided = false},
+        [IR_MEAN] = {RULE(plain), .lopsided = false},
+        [IR_VAR] = {RULE(moments), .lopsided = true},
+        [IR_NORM2] = {RULE(norm), .lopsided = false},
+        [IR_LOGSUMEXP] = {RULE(exponentials), .lopsided = false},
+        [IR_MIN] = {RULE(plain), .lopsided = false},
+        [IR_MAX] = {RULE(plain), .lopsided = false},
+        [IR_ARGMIN] = {RULE(position), .lopsided = false},
+        [IR_ARGMAX] = {RULE(position), .lopsided = false},
+        [IR_ANY] = {RULE(plain), .lopsided = false},
+        [IR_ALL] = {RULE(plain), .lopsided = false},
+    };
+    return &rules[kind];
+}

@@ -1,0 +1,43 @@
+// What a reduction is made of. One table of these rules serves every rung of the ladder.
+#ifndef OPGEN_EMIT_REDUCER_RULES_H
+#define OPGEN_EMIT_REDUCER_RULES_H
+
+#include "emit/emitter.h"
+
+enum { STATE_FIELDS = 4 };
+
+struct reducing {
+    struct emitter *e;
+    struct m_kernel *k;
+    const struct reducer *reducer;
+    opgen_type type; // of the input
+};
+
+// Elements of one row, in groups of equal size. A group is valid or not as a whole, and none is
+// valid after one that is not.
+struct batch {
+    int groups, size;
+    int first; // the place in its pack of each group's first element
+    m_value valid[MAX_UNROLL];
+    m_value values[MAX_UNROLL][MAX_PACK];
+};
+
+struct outcome {
+    m_value result, centre;
+};
+
+// A state is STATE_FIELDS values, of which the unused are M_NOTHING.
+struct reducer_rule {
+    void (*start)(const struct reducing *r, m_value *state);
+    void (*step)(const struct reducing *r, m_value *state, const struct batch *batch);
+    void (*merge)(const struct reducing *r, m_value *state, const m_value *other);
+    struct outcome (*finish)(const struct reducing *r, const m_value *state);
+    bool lopsided; // merge(a, b) and merge(b, a) may round differently
+};
+
+const struct reducer_rule *reducer_rule(enum ir_reduction kind);
+
+// Whether field 1 of a running state may hold what its additions have lost.
+bool is_compensated(const struct reducing *r);
+
+#endif

@@ -1,0 +1,82 @@
+// The blocks of a team leave their partial results in global memory and count their arrivals.
+// Counters return to zero by themselves, so no launch needs a memset before it.
+#include "emit/emitter.h"
+
+static m_value counter_address(struct emitter *e, m_value counter) {
+    return m_mad(e->k, m_cast(e->k, OPGEN_U32, counter), m_u32(OG_COUNTER_STRIDE),
+                 TILING_ADDRESS(e, counters));
+}
+
+// Every tile and round has a place of its own, so a fast block never overwrites what a slow one has
+// yet to read, and a later launch finds what an earlier phase left.
+static struct m_address member_result(struct emitter *e, int round, m_value rank) {
+    struct m_kernel *k = e->k;
+    m_value meeting = m_mad(k, m_cast(k, OPGEN_U32, e->tile.index),
+                            m_u32((uint32_t)e->variant->rounds), m_u32((uint32_t)round));
+    m_value member = m_mad(k, meeting, TILING(e, team), rank);
+    m_value place = m_mad(k, member, TILING(e, rows.divisor), e->thread.row);
+    m_value bytes = m_u32((uint32_t)e->variant->state_bytes);
+    return (struct m_address){.space = M_GLOBAL,
+                              .base = m_mad(k, place, bytes, TILING_ADDRESS(e, partials)),
+                              .cache = M_CACHE_L2};
+}
+
+// The team's counter grows from meeting to meeting.
+static void wait_for_all(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_label met = m_new_label(k, "met"), spin = m_new_label(k, "spin");
+    m_assign(k, e->arrivals, m_add(k, e->arrivals, TILING(e, team)));
+    m_jump_unless(k, met, is_zero(k, e->thread.id));
+    m_value counter = counter_address(e, e->thread.first_tile);
+    m_count_release(k, counter, m_u32(UINT32_MAX));
+    m_place(k, spin);
+    m_jump(k, spin, m_lt(k, m_load_acquire(k, counter), e->arrivals));
+    m_place(k, met);
+    m_barrier(k);
+}
+
+static m_value is_last_to_arrive(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_label counted = m_new_label(k, "counted");
+    m_value last = m_variable(k, m_bits(OPGEN_BOOL, 0));
+    m_jump_unless(k, counted, is_zero(k, e->thread.id));
+    m_value others = m_sub(k, TILING(e, team), m_u32(1));
+    m_value before = m_count_exchange(k, counter_address(e, e->tile.index), others);
+    m_assign(k, last, m_eq(k, before, others));
+    m_place(k, counted);
+    return m_barrier_any(k, last);
+}
+
+void meet_team(struct emitter *e, int round, struct record partial, m_label leave) {
+    struct m_kernel *k = e->k;
+    m_comment(k, "meet the team");
+    m_value leads = m_and(k, is_zero(k, e->thread.lane), e->tile.has_row);
+    store_record(e, partial, member_result(e, round, e->thread.rank), leads);
+    m_barrier(k);
+    if (og_team_waits(e->variant)) {
+        m_jump(k, leave, m_eq(k, TILING(e, last_phase), m_u32((uint32_t)round)));
+        wait_for_all(e);
+    } else {
+        m_jump_unless(k, leave, is_last_to_arrive(e));
+    }
+}
+
+struct record merge_team(struct emitter *e, int round) {
+    // An outer kernel's rows have few lanes each, which must overlap their trips to the L2 cache.
+    int unroll = e->variant->shape == OG_OUTER ? 4 : og_team_waits(e->variant) ? 1 : 2;
+    struct entries members = {TILING(e, team), unroll, member_result};
+    struct record partial = merge_entries(e, round, members);
+    combine_lanes(e, round, partial);
+    return partial;
+}
+
+// Each member counts once more as it leaves, and the last of those wraps the counter to zero.
+void leave_team(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_label left = m_new_label(k, "left");
+    m_value waited = m_ne(k, e->arrivals, m_u32(0));
+    m_jump_unless(k, left, m_and(k, waited, is_zero(k, e->thread.id)));
+    m_value last = m_add(k, e->arrivals, m_sub(k, TILING(e, team), m_u32(1)));
+    m_count_release(k, counter_address(e, e->thread.first_tile), last);
+    m_place(k, left);
+}

@@ -1,0 +1,205 @@
+// Writes a chosen walk and grid out as launches: the kernel's parameter, and its patches.
+#include "plan/planner.h"
+#include "runtime/error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct og_encoder {
+    struct og_planning *planning;
+    const struct og_walk *walk;
+    const struct og_grid *grid;
+    struct og_launch *launch;
+};
+
+static struct og_divider make_divider(int64_t divisor) {
+    uint64_t d = (uint64_t)og_max(divisor, 1), power = (uint64_t)og_power_above((int64_t)d);
+    return (struct og_divider){.divisor = (uint32_t)d,
+                               .multiplier = (uint32_t)(((power - d) << 32) / d + 1),
+                               .shift = (uint32_t)__builtin_ctzll(power)};
+}
+
+static void put_param(const struct og_encoder *e, int offset, const void *bytes, size_t size) {
+    memcpy(e->launch->params + offset, bytes, size);
+}
+
+static void add_patch(const struct og_encoder *e, struct og_patch patch) {
+    e->launch->patches[e->launch->patch_count++] = patch;
+}
+
+static int64_t reserve_workspace(struct og_planning *planning, int64_t bytes) {
+    int64_t at = og_max(planning->workspace_bytes, OG_COUNTER_BYTES);
+    planning->workspace_bytes = at + og_round_up(bytes, OG_WORKSPACE_ALIGNMENT);
+    return at;
+}
+
+static void encode_table(const struct og_encoder *e, int table) {
+    const struct og_table_layout *layout = &e->walk->layout.tables[table];
+    const struct og_dims *dims = &e->walk->tables[table];
+    for (int at = 0; at < dims->count && layout->operands; at++) {
+        const struct og_dim *dim = &dims->items[at];
+        int entry = (at + 1) % dims->count * layout->entry_bytes;
+        struct og_table_entry head = {.extent = (uint64_t)dim->extent};
+        if (!e->walk->variant->general)
+            head.divider = make_divider(dim->extent);
+        put_param(e, layout->offset + entry, &head,
+                  e->walk->variant->general ? sizeof head.extent : sizeof head.divider);
+        OG_EACH_OPERAND (i, layout->operands) {
+            int64_t stride = dim->strides[i] / (table == OG_LOOP_TABLE ? e->walk->scales[i] : 1);
+            put_param(e, og_stride_offset(layout, i) + entry, &stride,
+                      (size_t)layout->stride_bytes);
+        }
+    }
+}
+
+static void encode_operand(const struct og_encoder *e, int i) {
+    const struct og_space *space = e->walk->space;
+    const struct og_operand *operand = &space->kernel->operands[i];
+    struct og_operand_slot slot = {.step = e->walk->steps[i],
+                                   .scale = (uint32_t)e->walk->scales[i]};
+    struct og_patch patch = {operand->written ? OG_PATCH_WRITE : OG_PATCH_READ, operand->index,
+                             og_slot_offset(&e->walk->layout, i), space->starts[i]};
+    if (operand->source == OG_FROM_POSITION)
+        slot.address = (uint64_t)space->starts[i];
+    if (operand->source == OG_FROM_TEMPORARY) {
+        patch.kind = OG_PATCH_WORKSPACE;
+        patch.param = 0;
+        patch.addend += e->planning->temporaries[operand->index];
+    }
+    if (og_crosswise_operands(space->kernel) & og_operand_bit(i))
+        slot.step = (int64_t)space->bytes[i];
+    put_param(e, patch.offset, &slot, sizeof slot);
+    if (space->memory & og_operand_bit(i))
+        add_patch(e, patch);
+}
+
+static void encode_fact(const struct og_encoder *e, int i) {
+    const struct og_fact *fact = &e->walk->space->kernel->facts[i];
+    int offset = og_fact_offset(&e->walk->layout, i);
+    int64_t value = 0;
+    if (fact->kind == OG_FACT_SCALAR)
+        add_patch(e, (struct og_patch){OG_PATCH_SCALAR, fact->param, offset, 0});
+    else if (fact->kind == OG_FACT_SIZE)
+        value = og_size_of(e->planning, fact->axes);
+    else if (fact->axes)
+        value = og_stride_along(e->planning->binding, fact->param, __builtin_ctz(fact->axes));
+    put_param(e, offset, &value, sizeof value);
+}
+
+static void share_loop(const struct og_walk *walk, const struct og_grid *grid,
+                       struct og_tiling *g) {
+    int64_t chunk = (int64_t)grid->depth * walk->variant->unroll,
+            count = walk->counts[OG_LOOP_TABLE];
+    g->chunks = (uint64_t)grid->chunks;
+    if (og_team_waits(walk->variant)) {
+        int64_t steps = og_divide_up(og_divide_up(count, grid->depth), grid->team);
+        g->share = g->reach = (uint64_t)(steps * grid->depth);
+        g->advance = (uint64_t)chunk;
+    } else {
+        g->share = (uint64_t)chunk;
+        g->reach = (uint64_t)count;
+        g->advance = (uint64_t)(chunk * grid->team);
+    }
+}
+
+static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_grid *grid) {
+    struct og_shared shared = og_shared_layout(walk, grid);
+    struct og_tiling g = {
+        .tiles = (uint64_t)grid->tiles,
+        .team = (uint32_t)grid->team,
+        .teams = (uint32_t)grid->teams,
+        .block_split = make_divider(walk->variant->shape == OG_OUTER ? grid->teams : grid->team),
+        .lanes = make_divider(grid->lanes),
+        .rows = make_divider(grid->rows),
+        .depth = (uint32_t)grid->depth,
+        .warp_span = (uint32_t)og_power_above(grid->lanes / OG_WARP),
+        .width = make_divider(grid->width),
+        .fold = make_divider(walk->fold),
+        .entries = (uint32_t)(grid->depth * walk->fold * walk->repeats),
+        .spread_at = (uint32_t)shared.spread_at,
+        .exchange_at = (uint32_t)shared.exchange_at,
+        .resident_at = (uint32_t)shared.resident_at,
+        .warp_bytes = (uint32_t)shared.warp_bytes,
+        .resident_chunks = (uint32_t)og_divide_up(grid->slots, walk->variant->unroll),
+        .last_phase = (uint32_t)walk->variant->rounds,
+    };
+    for (int table = 0; table < OG_TABLE_COUNT; table++) {
+        g.counts[table] = (uint64_t)walk->counts[table];
+        g.dims[table] = (uint32_t)walk->tables[table].count;
+    }
+    share_loop(walk, grid, &g);
+    return g;
+}
+
+static struct og_launch *add_launch(struct og_launches *launches, const struct og_walk *walk) {
+    const struct og_kernel *kernel = walk->space->kernel;
+    struct og_launch *items =
+        realloc(launches->items, (size_t)(launches->count + 1) * sizeof *items);
+    if (!items)
+        return NULL;
+    launches->items = items;
+    struct og_launch *launch = &items[launches->count++];
+    size_t patches = (size_t)kernel->operand_count + (size_t)kernel->fact_count + 2;
+    *launch = (struct og_launch){.variant = walk->variant,
+                                 .param_bytes = walk->layout.bytes,
+                                 .params = calloc(1, (size_t)walk->layout.bytes),
+                                 .patches = calloc(patches, sizeof(struct og_patch))};
+    return launch->params && launch->patches ? launch : NULL;
+}
+
+static void encode_launch(const struct og_encoder *e, const struct og_tiling *tiling,
+                          int64_t partials) {
+    const struct og_variant *variant = e->walk->variant;
+    struct og_launch *launch = e->launch;
+    launch->grid = (unsigned)(e->grid->team * e->grid->teams);
+    launch->block = (unsigned)e->grid->block;
+    launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
+    launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
+    launch->overlaps = variant->overlaps && !launch->cooperative;
+    put_param(e, 0, tiling, sizeof *tiling);
+    for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
+        encode_operand(e, i);
+    for (int i = 0; i < e->walk->space->kernel->fact_count; i++)
+        encode_fact(e, i);
+    for (int table = 0; table < OG_TABLE_COUNT; table++)
+        encode_table(e, table);
+    if (partials) {
+        add_patch(
+            e, (struct og_patch){OG_PATCH_WORKSPACE, 0, offsetof(struct og_tiling, counters), 0});
+        add_patch(e, (struct og_patch){OG_PATCH_WORKSPACE, 0, offsetof(struct og_tiling, partials),
+                                       partials});
+        e->planning->launches->uses_counters |= !e->grid->phased;
+    }
+}
+
+static void reserve_temporaries(struct og_planning *planning, const struct og_kernel *kernel,
+                                const struct og_grid *grid) {
+    if (og_crosswise_operands(kernel))
+        planning->parts = grid->teams;
+    for (int i = 0; i < kernel->operand_count; i++) {
+        const struct og_operand *operand = &kernel->operands[i];
+        if (operand->source == OG_FROM_TEMPORARY && operand->written)
+            planning->temporaries[operand->index] = reserve_workspace(
+                planning, og_size_of(planning, operand->axes) * og_type_size(operand->type));
+    }
+}
+
+opgen_status og_encode(struct og_planning *planning, const struct og_walk *walk,
+                       const struct og_grid *grid) {
+    const struct og_variant *variant = walk->variant;
+    reserve_temporaries(planning, walk->space->kernel, grid);
+    int64_t partials = 0;
+    if (variant->rounds && grid->team > 1)
+        partials = reserve_workspace(planning, grid->tiles * variant->rounds * grid->team *
+                                                   grid->rows * variant->state_bytes);
+    struct og_tiling tiling = make_tiling(walk, grid);
+    for (int phase = 0; phase <= (grid->phased ? variant->rounds : 0); phase++) {
+        struct og_encoder e = {planning, walk, grid, add_launch(planning->launches, walk)};
+        if (!e.launch)
+            return og_fail(OPGEN_NO_MEMORY, "out of memory for a plan");
+        if (grid->phased)
+            tiling.first_phase = tiling.last_phase = (uint32_t)phase;
+        encode_launch(&e, &tiling, partials);
+    }
+    return OPGEN_OK;
+}

@@ -1,0 +1,213 @@
+// Lists the grids worth a look for a walk: first the shapes of a block, then for each the ways to
+// share the work among blocks. The cost model chooses.
+#include "plan/planner.h"
+
+enum {
+    LEAST_BLOCK = 64,
+    MOST_MAP_CHUNKS = 16,
+    MOST_RESIDENT_BLOCKS = 16,
+    MOST_PARTIAL_BYTES = 16 << 20,
+};
+
+static int64_t loop_count(const struct og_grid_visitor *v) {
+    return v->walk->counts[OG_LOOP_TABLE];
+}
+
+static int64_t chunk_packs(const struct og_grid_visitor *v, const struct og_grid *grid) {
+    return (int64_t)grid->depth * v->walk->variant->unroll;
+}
+
+static int blocks_that_fit(const struct og_grid_visitor *v, const struct og_grid *grid) {
+    return og_occupancy(v->device, v->walk->variant, grid->block,
+                        og_shared_layout(v->walk, grid).bytes);
+}
+
+static bool team_fits(const struct og_grid_visitor *v, const struct og_grid *grid) {
+    const struct og_variant *variant = v->walk->variant;
+    if (grid->team == 1 || !variant->rounds)
+        return true;
+    double partials = (double)grid->tiles * (double)grid->team * grid->rows * variant->rounds;
+    int64_t at_once = (int64_t)v->device->multiprocessors * blocks_that_fit(v, grid);
+    return partials * variant->state_bytes <= MOST_PARTIAL_BYTES &&
+           grid->teams <= OG_MAX_COUNTERS &&
+           (!og_team_waits(variant) || grid->phased || grid->team * grid->teams <= at_once);
+}
+
+static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
+    if (og_repeats_tiles(v->walk->space->kernel, v->walk->variant))
+        grid.teams = og_min(grid.teams, INT32_MAX / grid.team);
+    if (grid.teams && grid.team <= INT32_MAX / grid.teams && blocks_that_fit(v, &grid) &&
+        team_fits(v, &grid))
+        v->visit(v->context, &grid);
+}
+
+// A team that reads its tile once takes the chunks in turn, so that together they stream.
+static void offer_streaming(const struct og_grid_visitor *v, struct og_grid grid, int64_t team) {
+    int64_t chunks = og_max(og_divide_up(loop_count(v), chunk_packs(v, &grid)), 1);
+    grid.chunks = og_divide_up(chunks, team);
+    grid.team = og_divide_up(chunks, grid.chunks);
+    offer(v, grid);
+}
+
+static void share_map(const struct og_grid_visitor *v, struct og_grid grid) {
+    int64_t chunks = og_max(og_divide_up(loop_count(v), chunk_packs(v, &grid)), 1);
+    int64_t least = og_divide_up(chunks, INT32_MAX / 2);
+    for (int64_t each = 1; each <= MOST_MAP_CHUNKS && each < 2 * chunks; each *= 2)
+        offer_streaming(v, grid, og_divide_up(chunks, each * least));
+}
+
+static void share_single_pass(const struct og_grid_visitor *v, struct og_grid grid) {
+    offer_streaming(v, grid, 1);
+    int64_t multiprocessors = v->device->multiprocessors;
+    int64_t full = multiprocessors * blocks_that_fit(v, &grid);
+    for (int64_t blocks = 4 * full; 4 * blocks >= multiprocessors; blocks /= 2)
+        if (blocks / grid.tiles > 1 &&
+            blocks / grid.tiles < 2 * og_divide_up(loop_count(v), chunk_packs(v, &grid)))
+            offer_streaming(v, grid, blocks / grid.tiles);
+}
+
+// The packs that each thread can keep, with `blocks` on a multiprocessor.
+static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid grid, int blocks) {
+    const struct og_variant *variant = v->walk->variant;
+    int bytes = og_pack_bytes(v->walk->space->kernel, variant->resident, variant->pack);
+    grid.slots = 0;
+    int64_t room = og_shared_budget(v->device, blocks) - og_shared_layout(v->walk, &grid).bytes;
+    return bytes ? og_max(room, 0) / bytes / grid.block : 0;
+}
+
+// A team that reads its tile again takes an even share each, and keeps what it can of that.
+static void offer_resident(const struct og_grid_visitor *v, struct og_grid grid, int64_t team,
+                           int64_t capacity) {
+    int64_t unroll = v->walk->variant->unroll,
+            steps = og_max(og_divide_up(loop_count(v), grid.depth), 1);
+    int64_t each = og_divide_up(steps, team);
+    grid.team = og_divide_up(steps, each);
+    grid.chunks = og_divide_up(each, unroll);
+    grid.phased = grid.team > 1 && !v->device->cooperative;
+    grid.slots = grid.phased ? 0 : each <= capacity ? each : capacity / unroll * unroll;
+    offer(v, grid);
+}
+
+// With the tiles done in `waves`, tries the largest team that fits, and some smaller.
+static void offer_waves(const struct og_grid_visitor *v, struct og_grid grid, int64_t waves,
+                        int64_t blocks, int64_t capacity) {
+    grid.teams = og_divide_up(grid.tiles, waves);
+    int64_t team = og_min(blocks / grid.teams, og_divide_up(loop_count(v), grid.depth));
+    for (int halvings = 0; halvings < (waves == 1 ? 4 : 1) && team >> halvings > 1; halvings++)
+        offer_resident(v, grid, team >> halvings, capacity);
+}
+
+static void share_resident(const struct og_grid_visitor *v, struct og_grid grid, int each) {
+    int64_t blocks = (int64_t)each * v->device->multiprocessors,
+            capacity = slot_capacity(v, grid, each);
+    offer_resident(v, grid, 1, capacity);
+    if (grid.tiles > blocks && v->walk->variant->asynchronous) {
+        struct og_grid persistent = grid;
+        persistent.teams = og_divide_up(grid.tiles, og_divide_up(grid.tiles, blocks));
+        offer_resident(v, persistent, 1, capacity);
+    }
+    // The waves that keep everything on chip, and fewer, which read part of it again.
+    int64_t team = capacity ? og_divide_up(loop_count(v), capacity * grid.depth) : 1;
+    int64_t waves = og_divide_up(grid.tiles, og_max(blocks / og_max(team, 1), 1));
+    offer_waves(v, grid, waves + 1, blocks, capacity);
+    offer_waves(v, grid, waves, blocks, capacity);
+    for (int64_t fewer = waves - 1; fewer >= 1 && fewer * blocks >= 2 * grid.tiles; fewer /= 2)
+        offer_waves(v, grid, fewer, blocks, capacity);
+}
+
+static void share_crosswise(const struct og_grid_visitor *v, struct og_grid grid) {
+    double part = 0;
+    OG_EACH_OPERAND (i, og_crosswise_operands(v->walk->space->kernel))
+        part += v->walk->space->bytes[i];
+    for (int each = blocks_that_fit(v, &grid); each > 0; each /= 2) {
+        grid.teams = og_min(grid.tiles, (int64_t)each * v->device->multiprocessors);
+        if (part * (double)grid.teams <= MOST_PARTIAL_BYTES)
+            offer(v, grid);
+    }
+}
+
+static void share_work(const struct og_grid_visitor *v, struct og_grid grid) {
+    const struct og_variant *variant = v->walk->variant;
+    grid.tiles = grid.teams = og_divide_up(v->walk->counts[OG_ROW_TABLE], grid.rows);
+    grid.team = grid.chunks = 1;
+    if (og_crosswise_operands(v->walk->space->kernel)) {
+        share_crosswise(v, grid);
+    } else if (variant->in_registers) {
+        offer(v, grid);
+    } else if (!variant->rounds) {
+        share_map(v, grid);
+    } else if (!og_team_waits(variant)) {
+        share_single_pass(v, grid);
+    } else {
+        int most = (int)og_min(blocks_that_fit(v, &grid), MOST_RESIDENT_BLOCKS);
+        for (int each = most; each > 0; each = each > 4 ? each * 2 / 3 : each - 1)
+            share_resident(v, grid, each);
+    }
+}
+
+static void shape_inner(const struct og_grid_visitor *v, int64_t lanes) {
+    int64_t all_rows = v->walk->counts[OG_ROW_TABLE], before = 0;
+    for (int64_t threads = LEAST_BLOCK; threads <= OG_MAX_BLOCK / 2; threads *= 2) {
+        int64_t rows = og_min(og_max(threads / lanes, 1), all_rows);
+        int64_t block = og_round_up(rows * lanes, OG_WARP);
+        if (block != before && block <= OG_MAX_BLOCK)
+            share_work(v, (struct og_grid){.block = (int)block,
+                                           .lanes = (int)lanes,
+                                           .rows = (int)(block / lanes),
+                                           .depth = (int)lanes});
+        before = block;
+    }
+}
+
+static void list_inner(const struct og_grid_visitor *v) {
+    const struct og_variant *variant = v->walk->variant;
+    int64_t count = og_max(loop_count(v), 1), for_one_chunk = og_divide_up(count, variant->unroll);
+    for (int64_t lanes = 1; lanes < 2 * count && lanes <= OG_MAX_BLOCK; lanes *= 2)
+        if (!variant->in_registers || (lanes >= for_one_chunk && lanes <= OG_WARP))
+            shape_inner(v, lanes);
+    // Lanes that combine are a power of two or whole warps; a map's are any number.
+    int64_t exact = variant->rounds ? og_round_up(for_one_chunk, OG_WARP) : for_one_chunk;
+    if (exact <= OG_MAX_BLOCK &&
+        (variant->in_registers ? exact > OG_WARP : exact != og_power_above(exact)))
+        shape_inner(v, exact);
+}
+
+static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
+    const struct og_walk *walk = v->walk;
+    int64_t per_row = walk->fold * walk->repeats, rows = width * walk->variant->pack / per_row;
+    int64_t before = 0;
+    for (int64_t threads = 2 * LEAST_BLOCK; threads <= OG_MAX_BLOCK; threads *= 2) {
+        int64_t depth = og_min(threads / width, og_max(loop_count(v), 1));
+        int64_t block = og_round_up(og_max(width * depth, rows), OG_WARP);
+        if (!depth || block > threads || block == before)
+            continue;
+        int64_t lanes =
+            og_min(og_power_above(block / rows + 1) / 2, og_power_above(depth * per_row));
+        share_work(v, (struct og_grid){.block = (int)block,
+                                       .lanes = walk->variant->rounds ? (int)lanes : 1,
+                                       .rows = (int)rows,
+                                       .width = (int)width,
+                                       .depth = (int)depth});
+        before = block;
+    }
+}
+
+// A tile is whole rows and whole packs.
+static void list_outer(const struct og_grid_visitor *v) {
+    const struct og_walk *walk = v->walk;
+    int64_t pack = walk->variant->pack;
+    if (walk->fixed_rows) {
+        shape_outer(v, walk->fixed_rows * walk->fold * walk->repeats / pack);
+        return;
+    }
+    int64_t unit = walk->fold / og_gcd(walk->fold, pack), all = walk->counts[OG_COLUMN_TABLE];
+    for (int64_t width = unit; width < 2 * all && width <= OG_MAX_BLOCK; width *= 2)
+        shape_outer(v, og_min(width, all));
+    int64_t run = walk->tables[OG_COLUMN_TABLE].items[0].extent;
+    if (run < all && run % unit == 0 && run / unit != og_power_above(run / unit))
+        shape_outer(v, run);
+}
+
+void og_list_grids(const struct og_grid_visitor *visitor) {
+    (visitor->walk->variant->shape == OG_OUTER ? list_outer : list_inner)(visitor);
+}

@@ -1,0 +1,47 @@
+// What a block takes of a multiprocessor, and how many fit on one.
+#include "plan/planner.h"
+
+enum {
+    SCHEDULERS = 4,     // each has a quarter of the registers
+    REGISTER_GRAIN = 8, // for each thread
+    SHARED_GRAIN = 256, // the coarsest on any target
+};
+
+static int64_t exchange_bytes(const struct og_walk *walk, const struct og_grid *grid) {
+    const struct og_variant *variant = walk->variant;
+    int64_t bytes = variant->shape == OG_OUTER ? variant->pack * variant->state_bytes : 0;
+    OG_EACH_OPERAND (i, grid->rows > 1 ? og_crosswise_operands(walk->space->kernel) : 0)
+        bytes = og_max(bytes, variant->unroll * og_pack_bytes(walk->space->kernel,
+                                                              og_operand_bit(i), variant->pack));
+    return bytes * grid->block;
+}
+
+struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_grid *grid) {
+    const struct og_variant *variant = walk->variant;
+    struct og_shared shared = {.spread_at = grid->lanes > OG_WARP ? og_ladder_bytes(variant) : 0};
+    shared.exchange_at =
+        shared.spread_at + og_round_up(grid->rows, OG_SWIZZLE) * variant->spread_bytes;
+    shared.resident_at = shared.exchange_at + exchange_bytes(walk, grid);
+    shared.warp_bytes = grid->slots * OG_WARP *
+                        og_pack_bytes(walk->space->kernel, variant->resident, variant->pack);
+    shared.bytes = shared.resident_at + grid->block / OG_WARP * shared.warp_bytes;
+    return shared;
+}
+
+int og_occupancy(const struct og_device *device, const struct og_variant *variant, int block,
+                 int64_t shared_bytes) {
+    if (shared_bytes > device->shared_per_block)
+        return 0;
+    int64_t warp_registers = OG_WARP * og_round_up(variant->registers, REGISTER_GRAIN);
+    int64_t warps = device->registers_per_multiprocessor / SCHEDULERS / warp_registers * SCHEDULERS;
+    int64_t threads = og_min(warps * OG_WARP, device->threads_per_multiprocessor);
+    int64_t shared =
+        og_round_up(shared_bytes + device->shared_reserved + !shared_bytes, SHARED_GRAIN);
+    int64_t blocks = og_min(threads / block, device->shared_per_multiprocessor / shared);
+    return (int)og_min(blocks, device->blocks_per_multiprocessor);
+}
+
+int64_t og_shared_budget(const struct og_device *device, int blocks) {
+    int64_t share = device->shared_per_multiprocessor / blocks / SHARED_GRAIN * SHARED_GRAIN;
+    return og_min(share - device->shared_reserved, device->shared_per_block);
+}

@@ -1,0 +1,151 @@
+// The planner's steps. For each kernel: its space of dimensions; each variant's walks through that
+// space; each walk's grids; the cost of each; and the cheapest as a launch.
+#ifndef OPGEN_PLAN_PLANNER_H
+#define OPGEN_PLAN_PLANNER_H
+
+#include "plan/plan.h"
+
+enum {
+    OG_MAX_SPACE_DIMS = 26,
+    OG_MAX_BLOCK = 1024,
+    OG_MAX_COUNTERS = OG_COUNTER_BYTES / OG_COUNTER_STRIDE,
+};
+
+struct og_dim {
+    int64_t extent;
+    int axis;
+    int64_t strides[OG_MAX_OPERANDS]; // in bytes
+};
+
+// The fastest dimension comes first.
+struct og_dims {
+    int count;
+    struct og_dim items[OG_MAX_SPACE_DIMS];
+};
+
+// One kernel's dimensions of more than one position.
+struct og_space {
+    const struct og_kernel *kernel;
+    struct og_dims dims;
+    og_operand_set memory;            // the tensors that were given, and the temporaries
+    int64_t starts[OG_MAX_OPERANDS];  // the offset of the first element visited, in bytes
+    uint64_t phases[OG_MAX_OPERANDS]; // its address, as far as alignment goes
+    double bytes[OG_MAX_OPERANDS];    // that it reads or writes in all
+};
+
+// A variant's way through a space: the dimensions of each table.
+struct og_walk {
+    const struct og_space *space;
+    const struct og_variant *variant;
+    struct og_layout layout;
+    struct og_dims tables[OG_TABLE_COUNT];
+    int64_t counts[OG_TABLE_COUNT];
+    int64_t steps[OG_MAX_OPERANDS], scales[OG_MAX_OPERANDS];
+    // In the outer template, `fold` adjacent columns are of one row. Where too few rows are
+    // adjacent to fill whole packs, a tile is `fixed_rows` of them, `repeats` times over.
+    int64_t fold, fixed_rows, repeats;
+};
+
+// How threads and blocks share a walk; see struct og_tiling.
+struct og_grid {
+    int block, lanes, rows, width, depth;
+    int64_t tiles, team, teams;
+    int64_t chunks;
+    int64_t slots; // resident packs of each thread
+    bool phased;   // the team meets between launches
+};
+
+struct og_shared {
+    int64_t spread_at, exchange_at, resident_at, warp_bytes, bytes;
+};
+
+// The call that is being planned.
+struct og_planning {
+    const struct og_instance *instance;
+    const struct og_binding *binding;
+    const struct og_device *device;
+    int64_t parts;                           // the extent of OG_PARTS_AXIS
+    int64_t temporaries[OG_MAX_TEMPORARIES]; // their offsets in the workspace
+    int64_t workspace_bytes;
+    struct og_launches *launches;
+};
+
+static inline int64_t og_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t og_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t og_abs(int64_t a) {
+    return a < 0 ? -a : a;
+}
+
+static inline int64_t og_divide_up(int64_t a, int64_t b) {
+    return a / b + (a % b != 0);
+}
+
+static inline int64_t og_round_up(int64_t a, int64_t unit) {
+    return og_divide_up(a, unit) * unit;
+}
+
+static inline int64_t og_gcd(int64_t a, int64_t b) {
+    return b ? og_gcd(b, a % b) : a;
+}
+
+static inline int64_t og_power_above(int64_t a) { // the least power of two from `a`
+    return a <= 1 ? 1 : 2 * og_power_above(og_divide_up(a, 2));
+}
+
+// ---- space.c
+
+// The product of the extents of `axes`; OG_NONE if it is too large to count.
+int64_t og_size_of(const struct og_planning *planning, og_axis_set axes);
+// Of a tensor along an axis that is no group, in bytes.
+int64_t og_stride_along(const struct og_binding *binding, int param, int axis);
+// False if it has too many dimensions.
+bool og_make_space(const struct og_planning *planning, const struct og_kernel *kernel,
+                   struct og_space *space);
+
+// ---- walk.c
+
+// The walk that is number `option` for the variant, from 0 below OG_WALK_OPTIONS, if there is one.
+enum { OG_WALK_OPTIONS = 3 };
+bool og_make_walk(const struct og_space *space, const struct og_variant *variant, int option,
+                  struct og_walk *walk);
+
+// ---- grids.c
+
+struct og_grid_visitor {
+    const struct og_walk *walk;
+    const struct og_device *device;
+    void (*visit)(void *context, const struct og_grid *grid);
+    void *context;
+};
+
+// Offers each grid that is worth a look, and that the device can run.
+void og_list_grids(const struct og_grid_visitor *visitor);
+
+// ---- occupancy.c
+
+struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_grid *grid);
+// Blocks on one multiprocessor at once, at least; 0 if one does not fit.
+int og_occupancy(const struct og_device *device, const struct og_variant *variant, int block,
+                 int64_t shared_bytes);
+// The most shared memory that each of that many blocks can have.
+int64_t og_shared_budget(const struct og_device *device, int blocks);
+
+// ---- cost.c
+
+// An estimate, in a multiprocessor's cycles.
+double og_cost(const struct og_walk *walk, const struct og_grid *grid,
+               const struct og_device *device);
+
+// ---- encode.c
+
+// Appends the launches, and reserves their workspace.
+opgen_status og_encode(struct og_planning *planning, const struct og_walk *walk,
+                       const struct og_grid *grid);
+
+#endif

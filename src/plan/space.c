@@ -1,0 +1,174 @@
+// Lays a kernel's operands over the call's dimensions, in the order of memory.
+#include "plan/planner.h"
+
+// The binding's dimensions, and one after them for OG_PARTS_AXIS.
+static int space_dim_count(const struct og_planning *planning) {
+    return planning->binding->dim_count + 1;
+}
+
+static int axis_of_dim(const struct og_planning *planning, int dim) {
+    return dim < planning->binding->dim_count ? planning->binding->axis_of[dim] : OG_PARTS_AXIS;
+}
+
+static int64_t extent_of_dim(const struct og_planning *planning, int dim) {
+    return dim < planning->binding->dim_count ? planning->binding->extents[dim] : planning->parts;
+}
+
+static bool dim_is_in(const struct og_planning *planning, int dim, og_axis_set axes) {
+    return (axes & og_axis_bit(axis_of_dim(planning, dim))) != 0;
+}
+
+int64_t og_size_of(const struct og_planning *planning, og_axis_set axes) {
+    int64_t size = 1;
+    bool overflows = false;
+    for (int dim = 0; dim < space_dim_count(planning); dim++) {
+        int64_t extent = dim_is_in(planning, dim, axes) ? extent_of_dim(planning, dim) : 1;
+        if (!extent)
+            return 0;
+        overflows |= __builtin_mul_overflow(size, extent, &size);
+    }
+    return overflows || size > INT64_MAX / OG_WORKSPACE_ALIGNMENT ? OG_NONE : size;
+}
+
+int64_t og_stride_along(const struct og_binding *binding, int param, int axis) {
+    for (int dim = 0; dim < binding->dim_count; dim++)
+        if (binding->axis_of[dim] == axis)
+            return binding->params[param].strides[dim] *
+                   og_type_size(binding->signature->params[param].type);
+    return 0;
+}
+
+// How slowly a dimension moves in the tensor with the most axes that moves along it at all.
+static int64_t usual_stride(const struct og_binding *binding, int dim) {
+    if (dim == binding->dim_count)
+        return INT64_MAX;
+    int64_t stride = 0;
+    int most = 0;
+    for (int i = 0; i < binding->signature->param_count; i++) {
+        int axes = __builtin_popcount(binding->signature->params[i].axes);
+        if (binding->params[i].strides[dim] && axes > most) {
+            most = axes;
+            stride = og_abs(binding->params[i].strides[dim]);
+        }
+    }
+    return stride;
+}
+
+// A temporary is dense, with its dimensions in the same order as the caller's tensors.
+static int64_t temporary_stride(const struct og_planning *planning,
+                                const struct og_operand *operand, int dim) {
+    int64_t stride = og_type_size(operand->type), own = usual_stride(planning->binding, dim);
+    for (int other = 0; other < space_dim_count(planning); other++) {
+        int64_t theirs = usual_stride(planning->binding, other);
+        if (dim_is_in(planning, other, operand->axes) &&
+            (theirs < own || (theirs == own && other > dim)))
+            stride *= extent_of_dim(planning, other);
+    }
+    return stride;
+}
+
+static int64_t position_stride(const struct og_planning *planning, const struct og_operand *operand,
+                               int dim) {
+    int64_t stride = 1;
+    int axis = axis_of_dim(planning, dim);
+    for (int i = operand->pick_count - 1; i >= 0 && operand->picks[i].axis != axis; i--)
+        stride *= og_size_of(planning, og_axis_bit(operand->picks[i].axis));
+    for (int later = dim + 1; later < space_dim_count(planning); later++)
+        if (axis_of_dim(planning, later) == axis)
+            stride *= extent_of_dim(planning, later);
+    return stride;
+}
+
+static int64_t operand_stride(const struct og_planning *planning, const struct og_operand *operand,
+                              int dim) {
+    if (!dim_is_in(planning, dim, operand->axes))
+        return 0;
+    if (operand->source == OG_FROM_TEMPORARY)
+        return temporary_stride(planning, operand, dim);
+    if (operand->source == OG_FROM_POSITION)
+        return position_stride(planning, operand, dim);
+    if (dim == planning->binding->dim_count)
+        return 0;
+    return planning->binding->params[operand->index].strides[dim] * og_type_size(operand->type);
+}
+
+static void add_operand(const struct og_planning *planning, struct og_space *space, int i) {
+    const struct og_operand *operand = &space->kernel->operands[i];
+    if (operand->source == OG_FROM_POSITION)
+        return;
+    if (operand->source == OG_FROM_PARAM) {
+        if (!planning->binding->params[operand->index].given)
+            return;
+        space->phases[i] = planning->binding->params[operand->index].bits;
+        for (int pick = 0; pick < operand->pick_count; pick++)
+            space->starts[i] +=
+                operand->picks[pick].position *
+                og_stride_along(planning->binding, operand->index, operand->picks[pick].axis);
+    }
+    space->memory |= og_operand_bit(i);
+    space->bytes[i] = og_type_size(operand->type);
+    for (int dim = 0; dim < space->dims.count; dim++) {
+        const struct og_dim *along = &space->dims.items[dim];
+        if (along->strides[i] || (operand->gathered && operand->varies & og_axis_bit(along->axis)))
+            space->bytes[i] *= (double)along->extent;
+    }
+}
+
+// The stride, in elements, of the operand that matters most along a dimension: the one with the
+// most elements, and of those an output, since scattered stores cost more than scattered loads.
+static int64_t leading_stride(const struct og_space *space, const struct og_dim *dim) {
+    int64_t stride = INT64_MAX;
+    double most = 0;
+    OG_EACH_OPERAND (i, space->memory) {
+        const struct og_operand *operand = &space->kernel->operands[i];
+        int size = og_type_size(operand->type);
+        double weight = space->bytes[i] / size * (operand->written ? 1.25 : 1);
+        if (dim->strides[i] && weight > most) {
+            most = weight;
+            stride = dim->strides[i] / size;
+        }
+    }
+    return stride;
+}
+
+static void reverse_dim(struct og_space *space, struct og_dim *dim) {
+    for (int i = 0; i < space->kernel->operand_count; i++) {
+        space->starts[i] += (dim->extent - 1) * dim->strides[i];
+        dim->strides[i] = -dim->strides[i];
+    }
+}
+
+static void order_dims(struct og_space *space) {
+    struct og_dim *dims = space->dims.items;
+    for (int at = 0; at < space->dims.count; at++) {
+        if (leading_stride(space, &dims[at]) < 0)
+            reverse_dim(space, &dims[at]);
+        struct og_dim dim = dims[at];
+        int to = at;
+        for (; to > 0 && leading_stride(space, &dims[to - 1]) >= leading_stride(space, &dim); to--)
+            dims[to] = dims[to - 1];
+        dims[to] = dim;
+    }
+}
+
+bool og_make_space(const struct og_planning *planning, const struct og_kernel *kernel,
+                   struct og_space *space) {
+    *space = (struct og_space){.kernel = kernel};
+    for (int dim = 0; dim < space_dim_count(planning); dim++) {
+        if (!dim_is_in(planning, dim, kernel->axes) || extent_of_dim(planning, dim) == 1)
+            continue;
+        if (space->dims.count == OG_MAX_SPACE_DIMS - 1) // a walk may split one
+            return false;
+        struct og_dim *added = &space->dims.items[space->dims.count++];
+        added->extent = extent_of_dim(planning, dim);
+        added->axis = axis_of_dim(planning, dim);
+        for (int i = 0; i < kernel->operand_count && added->extent; i++)
+            added->strides[i] = operand_stride(planning, &kernel->operands[i], dim);
+    }
+    for (int i = 0; i < kernel->operand_count; i++)
+        add_operand(planning, space, i);
+    order_dims(space);
+    for (int i = 0; i < kernel->operand_count; i++)
+        space->phases[i] += (uint64_t)space->starts[i];
+    return true;
+}

@@ -1,0 +1,227 @@
+// Deals a space's dimensions out to a variant's tables, merges those that are adjacent in memory,
+// and checks what the variant needs of them: whole aligned packs, and indices that fit 32 bits.
+#include "plan/planner.h"
+
+#include <string.h>
+
+// Leaves room for the indices past the end that a last, partial chunk or tile computes.
+static const int64_t most_narrow_count = INT32_MAX - (1 << 24);
+
+static void append_dim(struct og_dims *dims, const struct og_dim *dim) {
+    dims->items[dims->count++] = *dim;
+}
+
+static void insert_dim(struct og_dims *dims, int at, struct og_dim dim) {
+    memmove(dims->items + at + 1, dims->items + at, (size_t)(dims->count++ - at) * sizeof dim);
+    dims->items[at] = dim;
+}
+
+static struct og_dim take_dim(struct og_dims *dims, int at) {
+    struct og_dim dim = dims->items[at];
+    memmove(dims->items + at, dims->items + at + 1, (size_t)(--dims->count - at) * sizeof dim);
+    return dim;
+}
+
+static bool continues(const struct og_dim *inner, const struct og_dim *outer,
+                      og_operand_set operands) {
+    OG_EACH_OPERAND (i, operands)
+        if ((uint64_t)outer->strides[i] != (uint64_t)inner->strides[i] * (uint64_t)inner->extent)
+            return false;
+    return true;
+}
+
+static void merge_dims(struct og_dims *dims, og_operand_set operands) {
+    for (int at = dims->count - 1; at >= 0; at--)
+        if (dims->items[at].extent == 1)
+            take_dim(dims, at);
+    for (int at = dims->count - 1; at > 0; at--)
+        if (continues(&dims->items[at - 1], &dims->items[at], operands))
+            dims->items[at - 1].extent *= take_dim(dims, at).extent;
+}
+
+// Makes `factor` positions into one.
+static void coarsen_dim(struct og_dim *dim, int64_t factor) {
+    dim->extent /= factor;
+    for (int i = 0; i < OG_MAX_OPERANDS; i++)
+        dim->strides[i] *= dim->extent > 1 ? factor : 0;
+}
+
+static og_operand_set in_loop(const struct og_walk *walk) {
+    return walk->layout.tables[OG_LOOP_TABLE].operands;
+}
+
+static og_operand_set every_operand(const struct og_walk *walk) {
+    return walk->layout.tables[OG_ROW_TABLE].operands | in_loop(walk);
+}
+
+// A reduction loops over what it reduces. A map may loop over anything that its rows' values do not
+// depend on.
+static bool can_loop(const struct og_walk *walk, const struct og_dim *dim) {
+    if (walk->variant->rounds)
+        return !(walk->variant->kept & og_axis_bit(dim->axis));
+    OG_EACH_OPERAND (i, every_operand(walk) & ~in_loop(walk))
+        if (dim->strides[i])
+            return false;
+    return true;
+}
+
+// Where an input moves fastest along the rows, adjacent rows should be its adjacent elements.
+static void favour_crossed_input(struct og_walk *walk) {
+    struct og_dims *rows = &walk->tables[OG_ROW_TABLE];
+    int best = 0;
+    double most = 0;
+    OG_EACH_OPERAND (i, in_loop(walk) & walk->space->memory)
+        for (int at = 0; at < rows->count; at++)
+            if (og_abs(rows->items[at].strides[i]) ==
+                    og_type_size(walk->space->kernel->operands[i].type) &&
+                walk->space->bytes[i] > most) {
+                most = walk->space->bytes[i];
+                best = at;
+            }
+    if (best)
+        insert_dim(rows, 0, take_dim(rows, best));
+}
+
+// A map's loop is its fastest dimension, its two fastest, or as many as it can be.
+static bool deal_inner(struct og_walk *walk, const struct og_dims *dims, int option) {
+    struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
+    bool is_map = !walk->variant->rounds;
+    int most = is_map && option < OG_WALK_OPTIONS - 1 ? option + 1 : walk->variant->table_dims;
+    for (int at = 0; at < dims->count; at++) {
+        const struct og_dim *dim = &dims->items[at];
+        bool loops = can_loop(walk, dim) && (!is_map || (at == loop->count && at < most));
+        append_dim(loops ? loop : &walk->tables[OG_ROW_TABLE], dim);
+    }
+    favour_crossed_input(walk);
+    return !option || (is_map && loop->count > option);
+}
+
+// Widens a run of columns that is no whole number of packs with a piece of the loop that follows it
+// in memory: three channels become 24 columns.
+static void widen_columns(struct og_walk *walk) {
+    struct og_dims *columns = &walk->tables[OG_COLUMN_TABLE], *loop = &walk->tables[OG_LOOP_TABLE];
+    int64_t run = columns->items[0].extent;
+    int64_t repeats = walk->variant->pack / og_gcd(run, walk->variant->pack);
+    if (repeats == 1 || !loop->count || loop->items[0].extent % repeats || run % walk->fold ||
+        !continues(&columns->items[0], &loop->items[0], in_loop(walk)))
+        return;
+    if (walk->variant->rounds) {
+        walk->repeats = repeats;
+        walk->fixed_rows = run / walk->fold;
+    } else {
+        struct og_dims *rows = &walk->tables[OG_ROW_TABLE];
+        int at = 0;
+        for (int64_t covered = 1; covered < run; at++)
+            covered *= rows->items[at].extent;
+        insert_dim(rows, at, (struct og_dim){.extent = repeats});
+    }
+    columns->items[0].extent *= repeats;
+    coarsen_dim(&loop->items[0], repeats);
+}
+
+// Columns are the dimensions up to the first that must be rows, and all such after it. A map may
+// instead loop over only its last or longest dimension, and leave the others in memory's order.
+static bool deal_outer(struct og_walk *walk, const struct og_dims *dims, int option) {
+    struct og_dims *rows = &walk->tables[OG_ROW_TABLE], *columns = &walk->tables[OG_COLUMN_TABLE];
+    int first_row = 0, chosen = OG_NONE, loopable = 0;
+    while (first_row < dims->count && can_loop(walk, &dims->items[first_row]))
+        first_row++;
+    for (int at = first_row; at < dims->count; at++)
+        if (can_loop(walk, &dims->items[at]) &&
+            (!loopable++ || option == 1 || dims->items[at].extent > dims->items[chosen].extent))
+            chosen = at;
+    if (first_row == dims->count || (option && (walk->variant->rounds || loopable < 2)))
+        return false;
+    for (int at = 0; at < dims->count; at++) {
+        const struct og_dim *dim = &dims->items[at];
+        bool loops = at > first_row && (option ? at == chosen : can_loop(walk, dim));
+        append_dim(loops ? &walk->tables[OG_LOOP_TABLE] : columns, dim);
+        if (at < first_row && walk->variant->rounds)
+            walk->fold *= dim->extent;
+        else if (!loops)
+            append_dim(rows, dim);
+    }
+    if (!walk->fold)
+        return false;
+    merge_dims(columns, in_loop(walk));
+    merge_dims(&walk->tables[OG_LOOP_TABLE], in_loop(walk));
+    widen_columns(walk);
+    return true;
+}
+
+static bool is_aligned(const struct og_walk *walk, int operand) {
+    const struct og_space *space = walk->space;
+    int bytes = walk->variant->pack * og_type_size(space->kernel->operands[operand].type);
+    uint64_t bits = space->phases[operand];
+    for (int table = 0; table < OG_TABLE_COUNT; table++)
+        for (int at = 0; at < walk->tables[table].count; at++)
+            if (walk->layout.tables[table].operands & og_operand_bit(operand))
+                bits |= (uint64_t)walk->tables[table].items[at].strides[operand];
+    return bits % (uint64_t)og_min(bytes, OG_ALIGNMENT) == 0;
+}
+
+static bool make_packs(struct og_walk *walk) {
+    const struct og_variant *variant = walk->variant;
+    enum og_table table = variant->shape == OG_OUTER ? OG_COLUMN_TABLE : OG_LOOP_TABLE;
+    struct og_dims *dims = &walk->tables[table];
+    if (!dims->count || !dims->items[0].extent || dims->items[0].extent % variant->pack)
+        return false;
+    memcpy(walk->steps, dims->items[0].strides, sizeof walk->steps);
+    coarsen_dim(&dims->items[0], variant->pack);
+    OG_EACH_OPERAND (i, in_loop(walk) & walk->space->memory) {
+        const struct og_operand *operand = &walk->space->kernel->operands[i];
+        bool whole = walk->steps[i] == og_type_size(operand->type) && is_aligned(walk, i);
+        bool repeated = !walk->steps[i] && !(variant->strict & og_operand_bit(i));
+        if (!whole && !repeated && !operand->gathered)
+            return false;
+    }
+    merge_dims(dims, in_loop(walk));
+    return true;
+}
+
+// Offsets count in the largest unit that divides the operand's strides, which makes 32 bits go far.
+static bool scale_offsets(struct og_walk *walk, int operand) {
+    const struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
+    int64_t scale = 0, reach = 0;
+    for (int at = 0; at < loop->count; at++) {
+        int64_t stride = og_abs(loop->items[at].strides[operand]);
+        scale = og_gcd(scale, stride);
+        reach += (loop->items[at].extent - 1) * stride;
+    }
+    walk->scales[operand] = scale && !walk->variant->general ? scale : 1;
+    return walk->variant->general || (scale <= INT32_MAX && reach / og_max(scale, 1) <= INT32_MAX);
+}
+
+static bool count_table(struct og_walk *walk, int table) {
+    struct og_dims *dims = &walk->tables[table];
+    uint64_t count = 1;
+    for (int at = 0; at < dims->count; at++)
+        count *= (uint64_t)dims->items[at].extent;
+    if (!count || !dims->count)
+        *dims = (struct og_dims){1, {{.extent = (int64_t)count}}};
+    walk->counts[table] = (int64_t)count;
+    return dims->count <= walk->variant->table_dims &&
+           (walk->variant->general || walk->counts[table] <= most_narrow_count);
+}
+
+bool og_make_walk(const struct og_space *space, const struct og_variant *variant, int option,
+                  struct og_walk *walk) {
+    *walk = (struct og_walk){.space = space, .variant = variant, .fold = 1, .repeats = 1};
+    walk->layout = og_layout_of(space->kernel, variant);
+    struct og_dims dims = space->dims;
+    if (!variant->rounds)
+        merge_dims(&dims, every_operand(walk));
+    if (!(variant->shape == OG_OUTER ? deal_outer : deal_inner)(walk, &dims, option))
+        return false;
+    for (int table = 0; table < OG_TABLE_COUNT; table++)
+        merge_dims(&walk->tables[table], walk->layout.tables[table].operands);
+    if (variant->pack > 1 && !make_packs(walk))
+        return false;
+    for (int table = 0; table < OG_TABLE_COUNT; table++)
+        if (!count_table(walk, table))
+            return false;
+    OG_EACH_OPERAND (i, in_loop(walk))
+        if (!scale_offsets(walk, i))
+            return false;
+    return true;
+}

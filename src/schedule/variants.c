@@ -1,0 +1,149 @@
+// Lists the variants of a kernel. Only what changes the inner loop is one, since each costs file
+// size; the planner chooses the rest. The emitter may unroll less, or drop one that is not general.
+#include "abi/params.h"
+#include "schedule/rounds.h"
+
+enum {
+    PACK_BYTES = 16,
+    MOST_IN_PACK = 8,
+    PACKED_UNROLL = 4, // 64 bytes of each operand in flight for each thread
+    SCALAR_UNROLL = 8,
+    FAST_TABLE_DIMS = 4,
+};
+
+struct lister {
+    const struct schedule *schedule;
+    struct kernel *kernel;
+    int pack;
+};
+
+static bool is_plain_tensor(const struct og_operand *operand) {
+    return operand->source != OG_FROM_POSITION && !operand->gathered;
+}
+
+// As many elements as make 16 bytes of the widest operand that has every axis.
+static int full_pack(const struct kernel *kernel) {
+    int size = PACK_BYTES / MOST_IN_PACK;
+    for (int i = 0; i < kernel->operands.count; i++) {
+        const struct og_operand *operand = &kernel->operands.items[i];
+        if (is_plain_tensor(operand) && operand->axes == kernel->axes &&
+            size < og_operand_size(operand))
+            size = og_operand_size(operand);
+    }
+    return PACK_BYTES / size;
+}
+
+// The inputs with every axis that more than one pass reads.
+static og_operand_set reread_operands(const struct lister *l, const struct rounds *rounds) {
+    og_operand_set seen = 0, reread = 0;
+    for (int pass = 0; pass < rounds->passes; pass++) {
+        og_operand_set read = pass_operands(l->schedule, l->kernel, rounds, pass);
+        reread |= seen & read;
+        seen |= read;
+    }
+    OG_EACH_OPERAND (i, seen) {
+        const struct og_operand *operand = &l->kernel->operands.items[i];
+        if (!is_plain_tensor(operand) || operand->axes != l->kernel->axes ||
+            (operand->source == OG_FROM_PARAM &&
+             l->schedule->signature->params[operand->index].optional))
+            reread &= ~og_operand_bit(i);
+    }
+    return reread;
+}
+
+static void add(const struct lister *l, struct og_variant variant) {
+    struct rounds rounds = plan_rounds(l->schedule, l->kernel, !variant.in_registers);
+    variant.rounds = rounds.count;
+    variant.passes = rounds.passes;
+    if (!variant.in_registers && !variant.general)
+        variant.resident = reread_operands(l, &rounds);
+    variant.strict = variant.resident;
+    for (int i = 0; i < l->kernel->operands.count; i++)
+        if (l->kernel->operands.items[i].written)
+            variant.strict |= og_operand_bit(i);
+    struct og_kernel described = kernel_description(l->kernel);
+    variant.table_dims = variant.general ? OG_MAX_TABLE_DIMS : FAST_TABLE_DIMS;
+    while (variant.table_dims > 1 && og_layout_of(&described, &variant).bytes > OG_MAX_PARAM_BYTES)
+        variant.table_dims--;
+    VECTOR_PUSH(l->schedule->arena, l->kernel->variants, variant);
+}
+
+static void add_looped(const struct lister *l, enum og_template shape, og_axis_set kept, int pack) {
+    int unroll = pack > 1 ? PACKED_UNROLL : SCALAR_UNROLL;
+    add(l, (struct og_variant){.shape = shape, .kept = kept, .pack = pack, .unroll = unroll});
+}
+
+static void add_in_registers(const struct lister *l, int pack, int elements) {
+    add(l, (struct og_variant){.shape = OG_INNER,
+                               .kept = l->kernel->kept,
+                               .pack = pack,
+                               .unroll = elements / pack,
+                               .in_registers = true});
+}
+
+static void add_general(const struct lister *l) {
+    add(l, (struct og_variant){.kept = l->kernel->kept, .pack = 1, .unroll = 1, .general = true});
+}
+
+static int count_axes(og_axis_set set) {
+    return __builtin_popcount(set);
+}
+
+// The axes of a map's smallest broadcast input. Keeping them makes rows, along which that input and
+// all that follows from it is computed once.
+static og_axis_set broadcast_axes(const struct kernel *kernel) {
+    og_axis_set best = 0;
+    for (int i = 0; i < kernel->operands.count; i++) {
+        og_axis_set axes = kernel->operands.items[i].varies;
+        if (kernel->operands.items[i].source != OG_FROM_POSITION && axes && axes != kernel->axes &&
+            (!best || count_axes(axes) < count_axes(best)))
+            best = axes;
+    }
+    return best;
+}
+
+static void list_for_map(const struct lister *l) {
+    add_looped(l, OG_INNER, 0, l->pack);
+    og_axis_set kept = broadcast_axes(l->kernel);
+    if (kept) {
+        add_looped(l, OG_INNER, kept, l->pack);
+        add_looped(l, OG_OUTER, kept, l->pack);
+    }
+    add_looped(l, OG_INNER, 0, 1);
+}
+
+// Rows that are read more than once stay in registers if they are short enough.
+static void list_in_registers(const struct lister *l) {
+    int most = l->kernel->crosswise.count ? 16 : 32;
+    for (int elements = most; elements >= most / 4 && elements >= l->pack; elements /= 2)
+        if (elements / l->pack <= SCALAR_UNROLL)
+            add_in_registers(l, l->pack, elements);
+    add_in_registers(l, 1, most / 2);
+}
+
+static void list_for_reduction(const struct lister *l) {
+    const struct kernel *kernel = l->kernel;
+    if (plan_rounds(l->schedule, kernel, false).passes > 1)
+        list_in_registers(l);
+    if (kernel->crosswise.count)
+        return;
+    if (kernel->strategies != OG_FUSED) {
+        add_looped(l, OG_INNER, kernel->kept, l->pack);
+        add_looped(l, OG_INNER, kernel->kept, 1);
+    }
+    if (kernel->kept) {
+        add_looped(l, OG_OUTER, kernel->kept, l->pack);
+        add_looped(l, OG_OUTER, kernel->kept, 1);
+    }
+}
+
+void list_variants(const struct schedule *schedule, struct kernel *kernel) {
+    struct lister l = {schedule, kernel, full_pack(kernel)};
+    if (kernel->reductions.count)
+        list_for_reduction(&l);
+    else if (kernel->axes)
+        list_for_map(&l);
+    // The fused strategy needs no last resort: the plain one is that.
+    if (kernel->strategies != OG_FUSED)
+        add_general(&l);
+}
