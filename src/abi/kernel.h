@@ -78,7 +78,9 @@ struct og_variant {
     og_axis_set kept;
     int pack;          // elements in a pack
     int unroll;        // packs in a chunk
-    bool in_registers; // a thread's whole share is one chunk, which it holds through every pass
+    // A thread's whole share is one chunk, which it holds through every pass. The loop then has one
+    // dimension and no table: each operand's scale is its stride.
+    bool in_registers;
     bool general;      // 64-bit indices
     bool asynchronous; // resident operands arrive by cp.async, ahead of their use
     bool overlaps;     // it may start early, as it waits for the kernel before it by itself

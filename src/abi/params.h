@@ -45,7 +45,7 @@ struct og_tiling {
 struct og_operand_slot {
     uint64_t address; // 0 for a tensor that was left out
     int64_t step;     // bytes from one element of a pack, or from one block's sums, to the next
-    uint32_t scale;   // bytes in a unit of the loop table's strides
+    int32_t scale;   // bytes in a unit of the loop table's strides
     uint32_t unused;
 };
 

@@ -214,12 +214,14 @@ void locate_chunk(struct emitter *e, m_value number) {
 
 void locate_operands(struct emitter *e, og_operand_set operands) {
     struct chunk *chunk = &e->chunk;
+    bool flat = e->variant->in_registers;
     struct walk walk = {OG_LOOP_TABLE, operands & ~chunk->located, e->variant->unroll,
                         chunk->indices, chunk->offsets};
     for (int u = 0; u < walk.count; u++)
         OG_EACH_OPERAND (i, walk.operands)
-            *offset_of(e, &walk, u, i) = m_bits(e->index_type, 0);
-    walk_table(e, &walk);
+            *offset_of(e, &walk, u, i) = flat ? chunk->indices[u] : m_bits(e->index_type, 0);
+    if (!flat)
+        walk_table(e, &walk);
     chunk->located |= operands;
 }
 

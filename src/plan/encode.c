@@ -36,7 +36,7 @@ static int64_t reserve_workspace(struct og_planning *planning, int64_t bytes) {
 static void encode_table(const struct og_encoder *e, int table) {
     const struct og_table_layout *layout = &e->walk->layout.tables[table];
     const struct og_dims *dims = &e->walk->tables[table];
-    for (int at = 0; at < dims->count && layout->operands; at++) {
+    for (int at = 0; at < dims->count && layout->entry_bytes; at++) {
         const struct og_dim *dim = &dims->items[at];
         int entry = (at + 1) % dims->count * layout->entry_bytes;
         struct og_table_entry head = {.extent = (uint64_t)dim->extent};
@@ -56,7 +56,7 @@ static void encode_operand(const struct og_encoder *e, int i) {
     const struct og_space *space = e->walk->space;
     const struct og_operand *operand = &space->kernel->operands[i];
     struct og_operand_slot slot = {.step = e->walk->steps[i],
-                                   .scale = (uint32_t)e->walk->scales[i]};
+                                   .scale = (int32_t)e->walk->scales[i]};
     struct og_patch patch = {operand->written ? OG_PATCH_WRITE : OG_PATCH_READ, operand->index,
                              og_slot_offset(&e->walk->layout, i), space->starts[i]};
     if (operand->source == OG_FROM_POSITION)

@@ -189,6 +189,10 @@ static bool scale_offsets(struct og_walk *walk, int operand) {
         reach += (loop->items[at].extent - 1) * stride;
     }
     walk->scales[operand] = scale && !walk->variant->general ? scale : 1;
+    if (walk->variant->in_registers) {
+        walk->scales[operand] = loop->items[0].strides[operand];
+        return loop->count == 1 && scale <= INT32_MAX;
+    }
     return walk->variant->general || (scale <= INT32_MAX && reach / og_max(scale, 1) <= INT32_MAX);
 }
 
