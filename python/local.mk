@@ -1,0 +1,14 @@
+EXTRA_DIST += MANIFEST.in
+EXTRA_DIST += pyproject.toml
+EXTRA_DIST += setup.py
+EXTRA_DIST += python/opgen/__init__.py
+EXTRA_DIST += python/opgen/_c.py
+EXTRA_DIST += python/opgen/_call.py
+EXTRA_DIST += python/opgen/_dlpack.py
+EXTRA_DIST += python/opgen/_frameworks.py
+EXTRA_DIST += python/opgen/_host.py
+EXTRA_DIST += python/opgen/_module.py
+EXTRA_DIST += python/opgen/_op.py
+EXTRA_DIST += python/opgen/py.typed
+EXTRA_DIST += examples/pytorch/resnet.py
+EXTRA_DIST += examples/pytorch/sync_batchnorm.py
