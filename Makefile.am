@@ -44,6 +44,8 @@ include src/sim/local.mk
 include src/check/local.mk
 include src/cli/local.mk
 include ops/local.mk
+include bench/local.mk
+include python/local.mk
 include packaging/local.mk
 include examples/local.mk
 include tests/local.mk

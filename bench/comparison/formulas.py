@@ -1,0 +1,121 @@
+"""Each benchmarked op as a PyTorch user would write it. A formula takes the case's arguments, and
+gives the op's first outputs. Run in f64, it is also the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+Arguments = dict[str, Any]
+Formula = Callable[[Arguments], Any]
+aten = torch.ops.aten
+EPS = 1e-5
+
+
+def _batch_norm(a: Arguments, training: bool) -> Any:
+    statistics = a["running_mean"], a["running_var"]
+    return functional.batch_norm(a["x"], *statistics, a["gamma"], a["beta"], training)
+
+
+def batchnorm_train(a: Arguments) -> Any:
+    return _batch_norm(a, True)
+
+
+def batchnorm_infer(a: Arguments) -> Any:
+    return _batch_norm(a, False)
+
+
+def batchnorm_add_relu(a: Arguments) -> Any:
+    return torch.relu(_batch_norm(a, True) + a["residual"])
+
+
+def batchnorm_backward(a: Arguments) -> Any:
+    saved = a["save_mean"], a["save_invstd"]
+    return aten.native_batch_norm_backward(
+        a["dy"], a["x"], a["gamma"], None, None, *saved, True, EPS, [True] * 3
+    )
+
+
+def layernorm(a: Arguments) -> Any:
+    return functional.layer_norm(a["x"], a["weight"].shape, a["weight"], a["bias"])
+
+
+def layernorm_backward(a: Arguments) -> Any:
+    weight, saved = a["weight"], (a["mean"][:, None], a["rstd"][:, None])
+    # The bias is read for its shape alone.
+    return aten.native_layer_norm_backward(
+        a["dy"], a["x"], weight.shape, *saved, weight, weight, [True] * 3
+    )
+
+
+def rmsnorm(a: Arguments) -> Any:
+    return functional.rms_norm(a["x"], a["weight"].shape, a["weight"], EPS)
+
+
+def groupnorm_silu(a: Arguments) -> Any:
+    return functional.silu(functional.group_norm(a["x"], a["G"], a["weight"], a["bias"]))
+
+
+def softmax(a: Arguments) -> Any:
+    return torch.softmax(a["x"], -1)
+
+
+def dot(a: Arguments) -> Any:
+    return (a["x"] * a["y"]).sum()
+
+
+def axpy(a: Arguments) -> Any:
+    a["y"].add_(a["x"], alpha=a["alpha"])
+
+
+def broadcast(a: Arguments) -> Any:
+    shape = a["dst"].shape
+    ones = [1 if axis in a["R"] else extent for axis, extent in enumerate(shape)]
+    return a["src"].view(ones).expand(shape).contiguous()
+
+
+def reduce_sum(a: Arguments) -> Any:
+    return a["x"].sum(a["R"])
+
+
+def reduce_argmax(a: Arguments) -> Any:
+    return a["x"].argmax(a["R"][0])
+
+
+def bias_gelu(a: Arguments) -> Any:
+    return functional.gelu(a["x"] + a["bias"])
+
+
+def formula(op: str) -> Formula:
+    found: Formula = globals()[op]
+    return found
+
+
+def _with_cudnn(op: str, enabled: bool) -> Formula:
+    def call(a: Arguments) -> Any:
+        with torch.backends.cudnn.flags(enabled=enabled):
+            return formula(op)(a)
+
+    return call
+
+
+def _cudnn_backward(sample: Arguments) -> Formula:
+    gamma = sample["gamma"]
+    reserve = torch.cudnn_batch_norm(sample["x"], gamma, gamma, None, None, True, 0.1, EPS)[3]
+    return lambda a: aten.cudnn_batch_norm_backward(
+        a["x"], a["dy"], a["gamma"], None, None, a["save_mean"], a["save_invstd"], EPS, reserve
+    )
+
+
+def library_peer(peer: str, op: str, sample: Arguments) -> Formula | None:
+    """The op through cuDNN, cuBLAS or PyTorch's own kernels, if that peer has it."""
+    if op == "dot":
+        return (lambda a: torch.dot(a["x"], a["y"])) if peer == "cublas" else None
+    if peer == "cudnn" and op == "batchnorm_backward":
+        return _cudnn_backward(sample)
+    if peer == "eager" or (peer == "cudnn" and op in ("batchnorm_train", "batchnorm_infer")):
+        return _with_cudnn(op, peer == "cudnn")
+    return None

@@ -1,0 +1,136 @@
+"""The results as TSV, as Markdown and as a chart."""
+
+from __future__ import annotations
+
+import html
+import math
+import statistics
+from pathlib import Path
+from typing import NamedTuple
+
+TITLES = {
+    "stream": "stream",
+    "opgen": "opgen",
+    "cudnn": "cuDNN",
+    "cublas": "cuBLAS",
+    "eager": "eager",
+    "compile": "compiled",
+    "autotune": "autotuned",
+}
+PEERS = list(TITLES)[2:]
+TRAINING = ("batchnorm_train", "batchnorm_backward", "batchnorm_add_relu")
+
+
+class Row(NamedTuple):
+    op: str
+    type: str
+    label: str
+    traffic: float  # bytes
+    verdict: str
+    times: dict[str, float]  # microseconds
+
+    @property
+    def name(self) -> str:
+        return f"{self.op} {self.type} {self.label}"
+
+    @property
+    def best(self) -> float:
+        return min((self.times[peer] for peer in PEERS if peer in self.times), default=math.nan)
+
+    @property
+    def speedup(self) -> float:
+        """NaN unless the result was right and a peer was timed."""
+        return self.best / self.times["opgen"] if self.verdict == "right" else math.nan
+
+    def cells(self, digits: int) -> list[str]:
+        return [f"{self.times[key]:.{digits}f}" if key in self.times else "-" for key in TITLES]
+
+    def line(self) -> str:
+        head = [self.op, self.type, self.label, f"{self.traffic / 1e6:.1f}", self.verdict]
+        return "\t".join(head + self.cells(2))
+
+
+def heading(setting: str) -> str:
+    return f"# {setting}\nop\ttype\tcase\tMB\tresult\t" + "\t".join(f"{key}_us" for key in TITLES)
+
+
+def read(path: Path) -> tuple[str, list[Row]]:
+    setting, _, *lines = path.read_text(encoding="utf-8-sig").splitlines()
+    rows = []
+    for line in filter(None, lines):
+        op, dtype, label, megabytes, verdict, *cells = line.split("\t")
+        times = {key: float(cell) for key, cell in zip(TITLES, cells) if cell != "-"}
+        rows.append(Row(op, dtype, label, float(megabytes) * 1e6, verdict, times))
+    return setting.removeprefix("# "), rows
+
+
+def _compared(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if not math.isnan(row.speedup)]
+
+
+def summary(rows: list[Row]) -> str:
+    lines = [f"- {row.name}: {row.verdict}." for row in rows if row.verdict != "right"]
+    rows = _compared(rows)
+    groups = {
+        "cases": rows,
+        "batch-norm training, backward and fused cases": [r for r in rows if r.op in TRAINING],
+        "`batchnorm_train` cases": [row for row in rows if row.op == "batchnorm_train"],
+    }
+    for title, group in groups.items():
+        if group:
+            mean = statistics.geometric_mean(row.speedup for row in group)
+            lines += [f"- {len(group)} {title}: {mean:.2f} times as fast as the best peer."]
+    if rows:
+        worst = min(rows, key=lambda row: row.speedup)
+        lines += [f"- Least against its best peer: {worst.name}, {worst.speedup:.2f} times."]
+    if large := [(r.times["opgen"] / r.times["stream"], r.name) for r in rows if r.traffic > 100e6]:
+        ratio, name = max(large)
+        lines += [f"- Furthest from the stream above 100 MB: {name}, {ratio:.2f} times its time."]
+    return "\n".join(lines)
+
+
+def markdown(setting: str, rows: list[Row]) -> str:
+    table = [["case", "MB", *TITLES.values(), "speed-up"], ["---"] + ["---:"] * (len(TITLES) + 2)]
+    for row in rows:
+        speedup = "-" if math.isnan(row.speedup) else f"{row.speedup:.2f}"
+        table.append([row.name, f"{row.traffic / 1e6:.1f}", *row.cells(1), speedup])
+    lines = "\n".join("| " + " | ".join(cells) + " |" for cells in table)
+    return f"{setting}. Times are microseconds, and means are geometric.\n\n{summary(rows)}\n\n{lines}\n"
+
+
+def _text(x: float, y: float, words: str, anchor: str = "start") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{html.escape(words)}</text>'
+
+
+def chart(setting: str, rows: list[Row]) -> str:
+    """A bar for each case's speed-up, which starts at 1, and a mark for the stream's."""
+    rows = _compared(rows)
+    left, top, span, pitch = 320, 70, 480, 17
+    bottom = top + pitch * len(rows)
+    values = [1.0, 2.0] + [value for r in rows for value in (r.speedup, r.best / r.times["stream"])]
+    low, high = min(values) / 1.05, max(values) * 1.05
+
+    def place(value: float) -> float:
+        return left + span * math.log(value / low) / math.log(high / low)
+
+    parts = [
+        _text(10, 20, "Speed of opgen (bars) and of a plain stream (dots) over the best peer's"),
+        _text(10, 38, setting),
+    ]
+    for tick in (tick for tick in (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4) if low < tick < high):
+        stroke = "#333" if tick == 1 else "#ddd"
+        parts.append(f'<path d="M{place(tick):.1f} {top - 4}V{bottom}" stroke="{stroke}"/>')
+        parts.append(_text(place(tick), top - 10, f"{tick}", "middle"))
+    for index, row in enumerate(rows):
+        y, fill = top + pitch * index, "#2a6fb0" if row.speedup >= 1 else "#d0662b"
+        parts += [
+            _text(left - 8, y + 12, row.name, "end"),
+            f'<path d="M{place(1):.1f} {y + 2}H{place(row.speedup):.1f}v12H{place(1):.1f}z" fill="{fill}"/>',
+            f'<circle cx="{place(row.best / row.times["stream"]):.1f}" cy="{y + 8}" r="2.5"/>',
+            _text(left + span + 10, y + 12, f"{row.speedup:.2f}"),
+        ]
+    size = f'width="{left + span + 50}" height="{bottom + 12}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">\n'
+        f'<rect {size} fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
+    )

@@ -1,0 +1,106 @@
+// The time that the host spends in a call: a warm one, and the very first.
+#include "measure.h"
+
+#include "runtime/inspect.h"
+
+#include <stdio.h>
+#include <time.h>
+
+// A batch is short enough never to fill the driver's queue, which would make the host wait.
+enum { BATCH = 50, BATCHES = 15 };
+
+enum way { BY_CALL, BY_PLAN, BY_DRIVER, WAY_COUNT };
+
+struct warm_call {
+    struct rig *rig;
+    const struct job *job;
+    struct call call;
+    opgen_plan *plan;
+    opgen_options options;
+    int launches;
+};
+
+static double microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static void queue(const struct warm_call *warm, enum way way) {
+    const struct call *call = &warm->call;
+    if (way == BY_CALL)
+        must(opgen_call(warm->job->module, warm->job->source->op, call->args, call->count,
+                        &warm->options));
+    else if (way == BY_PLAN)
+        must(opgen_plan_launch(warm->plan, call->args, call->count, &warm->options));
+    else
+        for (int i = 0; i < warm->launches; i++)
+            queue_stream(warm->rig, 0, 0, warm->options.stream);
+}
+
+static double time_batch(const struct warm_call *warm, enum way way) {
+    int calls = warm->rig->simulated ? 1 : BATCH;
+    double start = microseconds();
+    for (int i = 0; i < calls; i++)
+        queue(warm, way);
+    double time = (microseconds() - start) / calls;
+    must(opgen_synchronize(warm->options.stream));
+    return time;
+}
+
+static void count_launch(void *context, const struct og_instance *instance,
+                         const struct og_launch *launch) {
+    (void)instance;
+    (void)launch;
+    ++*(int *)context;
+}
+
+static void time_warm_call(struct rig *rig, const struct job *job) {
+    struct warm_call warm = {.rig = rig, .job = job};
+    bind_call(&warm.call, job, rig->pool, 0);
+    must(opgen_plan_create(job->module, job->source->op, warm.call.args, warm.call.count, 0,
+                           &warm.plan));
+    warm.options = options_for(rig, warm.plan);
+    og_module_observe(job->module, count_launch, &warm.launches);
+    queue(&warm, BY_CALL);
+    og_module_observe(job->module, NULL, NULL);
+
+    double times[WAY_COUNT][BATCHES], medians[WAY_COUNT];
+    for (int batch = 0; batch < BATCHES; batch++)
+        for (enum way way = 0; way < WAY_COUNT; way++)
+            times[way][batch] = time_batch(&warm, way);
+    for (enum way way = 0; way < WAY_COUNT; way++)
+        medians[way] = quantile(times[way], BATCHES, 0.5);
+    printf("\t%d\t%.2f\t%.2f\t%.2f\t%.2f\n", warm.launches, medians[BY_CALL], medians[BY_PLAN],
+           medians[BY_DRIVER], medians[BY_CALL] - medians[BY_DRIVER]);
+    opgen_plan_free(warm.plan);
+    if (warm.options.workspace)
+        must(opgen_free(warm.options.workspace));
+}
+
+void measure_host(struct run *run) {
+    puts(CASE_HEADING
+         "\tlaunches\topgen_call_us\topgen_plan_launch_us\tcuLaunchKernel_us\tabove_us");
+    for (int i = 0; i < run->count; i++) {
+        print_case(&run->jobs[i]);
+        time_warm_call(&run->rig, &run->jobs[i]);
+    }
+}
+
+// From loading the module to the finished result. The first row also pays for starting the
+// driver's compiler.
+void measure_first(struct run *run) {
+    puts(CASE_HEADING "\tptx_KB\tfirst_call_ms");
+    for (const struct job *job = run->jobs; job < run->jobs + run->count; job++) {
+        print_case(job);
+        struct call call;
+        bind_call(&call, job, run->rig.pool, 0);
+        opgen_module *module;
+        double start = microseconds();
+        must(opgen_module_load(job->ptx.bytes, job->ptx.length, &module));
+        must(opgen_call(module, job->source->op, call.args, call.count, NULL));
+        must(opgen_synchronize(NULL));
+        printf("\t%.0f\t%.1f\n", (double)job->ptx.length / 1e3, (microseconds() - start) / 1e3);
+        opgen_module_free(module);
+    }
+}

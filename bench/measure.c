@@ -1,0 +1,155 @@
+// bench/measure: times the library's ops through the public runtime.
+#include "measure.h"
+
+#include "runtime/driver.h"
+
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "usage: measure [OPTION]... [CASES.tsv]\n"
+    "Times each case, by default those of bench/cases.tsv, and prints a table.\n"
+    "  --mode device   time on the device, beside a plain negation of as many bytes (default)\n"
+    "         growth   the same, then each pair of cases compared\n"
+    "         host     the host's time in a warm call, beside a bare cuLaunchKernel\n"
+    "         first    the first call, with no JIT cache and the context made\n"
+    "         h100     only print the launches that an H100 would get; needs no GPU\n"
+    "         list     only print the case lines\n"
+    "  --sweep COUNT   draw random cases instead of reading them\n"
+    "  --seed N        which ones (default 1)\n"
+    "  --only REGEX    take the cases whose 'op type label' matches\n"
+    "  --arch sm_NN    compile for this target (default: the device's)\n"
+    "  --root DIR      where ops/ and bench/ are (default " SOURCE_ROOT ")\n"
+    "  --vary 'NAME=A B ...'  repeat with each value in that environment variable; - unsets it\n";
+
+static const struct mode {
+    const char *name;
+    void (*measure)(struct run *run);
+} modes[] = {{"device", measure_device}, {"growth", measure_growth}, {"host", measure_host},
+             {"first", measure_first},   {"h100", preview_h100},     {"list", NULL}};
+
+enum flag { MODE, SWEEP, SEED, ONLY, ARCH, ROOT, VARY, CASES, FLAG_COUNT };
+static const char *const flags[CASES] = {"--mode", "--sweep", "--seed", "--only",
+                                         "--arch", "--root",  "--vary"};
+
+static void parse_flags(char **words, const char *values[FLAG_COUNT]) {
+    for (char **word = words; *word; word++) {
+        enum flag flag = 0;
+        while (flag < CASES && strcmp(*word, flags[flag]) != 0)
+            flag++;
+        if (strcmp(*word, "--help") == 0) {
+            fputs(usage, stdout);
+            exit(STATUS_OK);
+        }
+        if (flag == CASES && (**word == '-' || values[CASES]))
+            fail(STATUS_USAGE, "unexpected '%s'; see --help", *word);
+        if (flag < CASES && !*++word)
+            fail(STATUS_USAGE, "%s needs a value; see --help", flags[flag]);
+        values[flag] = *word;
+    }
+    if (values[CASES] && values[SWEEP])
+        fail(STATUS_USAGE, "give a file of cases or --sweep, not both");
+}
+
+static int whole_number(const char *text) {
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || number < 0 || number > INT32_MAX)
+        fail(STATUS_USAGE, "expected a whole number, not '%s'", text);
+    return (int)number;
+}
+
+static const struct mode *find_mode(const char *name) {
+    for (int i = 0; i < COUNT_OF(modes); i++)
+        if (strcmp(modes[i].name, name) == 0)
+            return &modes[i];
+    fail(STATUS_USAGE, "unknown mode '%s'; see --help", name);
+}
+
+static case_list keep_matching(struct arena *arena, case_list cases, const char *pattern) {
+    regex_t regex;
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        fail(STATUS_USAGE, "'%s' is not a regular expression", pattern);
+    case_list kept = {0};
+    for (int i = 0; i < cases.count; i++) {
+        struct bench_case *at = cases.items[i];
+        const char *name =
+            arena_printf(arena, "%s %s %s", at->op, og_type_name(at->type), at->label);
+        if (regexec(&regex, name, 0, NULL, 0) == 0)
+            VECTOR_PUSH(arena, kept, at);
+    }
+    regfree(&regex);
+    if (!kept.count)
+        fail(STATUS_INPUT, "no case matches '%s'", pattern);
+    return kept;
+}
+
+// Flushed, so that a run that hangs or fails shows where.
+void print_case(const struct job *job) {
+    printf("%s\t%s\t%s", job->source->op, og_type_name(job->source->type), job->source->label);
+    fflush(stdout);
+}
+
+// For --vary.
+static void measure_each(struct run *run, const struct mode *mode, const char *setting) {
+    const char *equals = strchr(setting, '=');
+    if (!equals)
+        fail(STATUS_USAGE, "--vary needs NAME=A B ..., not '%s'", setting);
+    const char *name = arena_strndup(run->arena, setting, (size_t)(equals - setting));
+    for (const char *const *value = split(run->arena, equals + 1, ' '); *value; value++) {
+        printf("## %s=%s\n", name, *value);
+        if (strcmp(*value, "-") == 0)
+            unsetenv(name);
+        else
+            setenv(name, *value, 1);
+        mode->measure(run);
+    }
+}
+
+static struct run start_run(struct arena *arena, const struct mode *mode, case_list cases,
+                            const char *const *values) {
+    struct cli cli = {.arena = arena};
+    bool on_device = mode->measure != preview_h100;
+    bool simulated = on_device && choose_device(&cli) == DEVICE_SIM;
+    int arch = values[ARCH] ? parse_arch(&cli, values[ARCH]) : on_device ? device_arch() : 90;
+    const char *ops_dir = arena_printf(arena, "%s/ops", values[ROOT]);
+    struct run run = {
+        .arena = arena, .jobs = prepare_jobs(arena, cases, ops_dir, arch), .count = cases.count};
+    if (on_device) {
+        struct og_device device;
+        char name[OG_DEVICE_NAME_BYTES];
+        must(og_current_device(&device, name));
+        printf("# %s, kernels for sm_%d\n", name, arch);
+        run.rig = open_rig(arena, simulated, run.jobs, run.count);
+    }
+    return run;
+}
+
+int main(int argc, char **argv) {
+    static struct arena arena;
+    const char *values[FLAG_COUNT] = {
+        [MODE] = "device", [SEED] = "1", [ONLY] = ".", [ROOT] = SOURCE_ROOT};
+    parse_flags(argv + (argc > 0), values);
+    const struct mode *mode = find_mode(values[MODE]);
+    const char *path =
+        values[CASES] ? values[CASES] : arena_printf(&arena, "%s/bench/cases.tsv", values[ROOT]);
+    case_list cases = values[SWEEP] ? draw_cases(&arena, whole_number(values[SWEEP]),
+                                                 (uint64_t)whole_number(values[SEED]))
+                                    : read_cases(&arena, path);
+    cases = keep_matching(&arena, cases, values[ONLY]);
+    if (!mode->measure) {
+        for (int i = 0; i < cases.count; i++)
+            puts(cases.items[i]->line);
+        return STATUS_OK;
+    }
+    if (mode->measure == measure_first)
+        setenv("CUDA_CACHE_DISABLE", "1", 1);
+    struct run run = start_run(&arena, mode, cases, values);
+    if (values[VARY])
+        measure_each(&run, mode, values[VARY]);
+    else
+        mode->measure(&run);
+    return run.failed ? STATUS_DEVICE : STATUS_OK;
+}

@@ -1,0 +1,103 @@
+// What the parts of bench/measure share.
+#ifndef OPGEN_BENCH_MEASURE_H
+#define OPGEN_BENCH_MEASURE_H
+
+#include "cli/cli.h"
+#include "cli/timing.h"
+
+// cases.c
+
+struct argument {
+    opgen_arg arg;
+    opgen_tensor tensor; // of no type until an output that was only named is inferred
+    int64_t offset;      // in elements, from an aligned address
+    opgen_axes axes;
+};
+
+struct bench_case {
+    const char *line, *file, *op, *label;
+    opgen_type type;
+    int count;
+    struct argument arguments[OG_MAX_PARAMS];
+};
+
+typedef VECTOR(struct bench_case *) case_list;
+
+struct bench_case *parse_case(struct arena *arena, const char *line);
+case_list read_cases(struct arena *arena, const char *path);
+// Dense strides, with dimension 1 innermost if `channels_last`.
+void set_dense_strides(opgen_tensor *tensor, bool channels_last);
+
+// sweep.c
+
+case_list draw_cases(struct arena *arena, int count, uint64_t seed);
+
+// job.c
+
+// Where tensors are carved from. Nothing writes to `inputs`, so it stays as random as it began.
+struct pool {
+    char *inputs, *outputs;
+};
+
+// A case with its op compiled and its outputs known.
+struct job {
+    struct bench_case *source;
+    struct text ptx;
+    opgen_module *module; // shared by the jobs of one op and type
+    double bytes;         // the least traffic: each element read once, and written once
+    // One set of tensors takes this much of each half of the pool.
+    size_t input_bytes, output_bytes;
+    struct {
+        bool written;
+        size_t offset;
+    } places[OG_MAX_PARAMS];
+};
+
+struct call {
+    size_t count;
+    opgen_arg args[OG_MAX_PARAMS];
+    opgen_tensor tensors[OG_MAX_PARAMS];
+};
+
+struct job *prepare_jobs(struct arena *arena, case_list cases, const char *ops_dir, int arch);
+// The job's arguments over set number `set` of its tensors.
+void bind_call(struct call *call, const struct job *job, struct pool pool, int set);
+
+// rig.c
+
+// The device's side of a run.
+struct rig {
+    bool simulated; // times then mean nothing, so as little as possible is repeated
+    void *context, *stream;
+    struct pool pool;
+    void *negate; // loaded at its first use
+};
+
+struct rig open_rig(struct arena *arena, bool simulated, const struct job *jobs, int count);
+// A zeroed workspace for `plan`, which the caller frees, and the rig's stream.
+opgen_options options_for(const struct rig *rig, const opgen_plan *plan);
+// Queues the plain stream over the first `bytes` of set number `set`, half read and half written.
+void queue_stream(struct rig *rig, double bytes, int set, void *stream);
+// Microseconds on the device for one call; with no plan, for the plain stream over as many bytes.
+double time_job(struct rig *rig, const struct job *job, opgen_plan *plan, opgen_options options);
+
+// The modes. Each prints a table.
+
+struct run {
+    struct arena *arena;
+    struct rig rig;
+    struct job *jobs;
+    int count;
+    bool failed; // a case was refused
+};
+
+void measure_device(struct run *run); // device.c
+void measure_growth(struct run *run);
+void preview_h100(struct run *run);
+void measure_host(struct run *run); // host.c
+void measure_first(struct run *run);
+
+#define CASE_HEADING "op\ttype\tcase"
+void print_case(const struct job *job);
+
+#endif
