@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// As cuGetProcAddress_v2: 0, or 500 for a name it does not know. `status` is an int or NULL.
+// As cuGetProcAddress_v2: an unknown name gives 0 and a NULL function. `status` is an int or NULL.
 int sim_get_proc_address(const char *name, void **function, int cuda_version, uint64_t flags,
                          void *status);
 
