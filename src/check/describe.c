@@ -61,19 +61,16 @@ static void describe_argument(struct text *out, const struct trial *trial, int p
 static void describe_launches(struct text *out, const struct subject *subject,
                               const struct trial *trial) {
     struct og_device device = trial_device(subject, trial);
-    text_printf(out, "  planned for %d multiprocessors with %d bytes of shared memory%s%s\n",
+    text_printf(out, "  planned for %d multiprocessors with %d bytes of shared memory%s%s%s\n",
                 device.multiprocessors, device.shared_per_block,
+                trial->variety ? ", not for speed" : "",
                 trial->cooperative ? "" : ", no cooperative launch",
                 trial->own_workspace ? ", the caller's workspace" : "");
     struct og_launches launches;
     if (trial_plan(subject, trial, &launches) != TRIAL_FITS)
         return;
-    for (int i = 0; i < launches.count; i++) {
-        const struct og_launch *launch = &launches.items[i];
-        text_printf(out, "    %s: grid %u, block %u, %u shared bytes%s\n", launch->variant->entry,
-                    launch->grid, launch->block, launch->shared_bytes,
-                    launch->cooperative ? ", cooperative" : "");
-    }
+    for (int i = 0; i < launches.count; i++)
+        launch_describe(out, &launches.items[i]);
     og_launches_free(&launches);
 }
 

@@ -217,10 +217,12 @@ bool trial_draw(const struct subject *subject, int number, struct trial *trial) 
     draw_params(&random, subject, trial, ranks);
     bool tidy = random_chance(&random, 55);
     draw_layouts(&random, trial, tidy);
-    int bits = large ? random_between(&random, LEAST_LARGE_BITS, MOST_LARGE_BITS - 1)
-                     : random_between(&random, 2, MOST_SMALL_BITS - 1);
+    int bits =
+        large ? random_between(&random, LEAST_LARGE_BITS, MOST_LARGE_BITS - 1)
+              : random_between(&random, 2, random_chance(&random, 50) ? 12 : MOST_SMALL_BITS - 1);
     draw_extents(&random, trial, (1 << bits) + random_below(&random, 1 << bits), tidy);
     trial->device = large ? TRIAL_REAL_DEVICE : RANDOM_PICK(&random, devices);
+    trial->variety = !large && random_chance(&random, 70) ? random_bits(&random) : 0;
     trial->cooperative = random_chance(&random, 70);
     trial->specials = random_chance(&random, 15);
     trial->margins = random_chance(&random, 50);

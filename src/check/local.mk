@@ -3,6 +3,7 @@ libcompiler_a_SOURCES += src/check/check.h
 libcompiler_a_SOURCES += src/check/data.c
 libcompiler_a_SOURCES += src/check/describe.c
 libcompiler_a_SOURCES += src/check/draw.c
+libcompiler_a_SOURCES += src/check/launches.c
 libcompiler_a_SOURCES += src/check/layout.c
 libcompiler_a_SOURCES += src/check/random.h
 libcompiler_a_SOURCES += src/check/run.c

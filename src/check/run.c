@@ -147,7 +147,7 @@ static opgen_status launch(struct run *run, opgen_module *module) {
     opgen_options options = {.flags = run->trial->cooperative ? 0 : OPGEN_NO_COOPERATIVE};
     struct trial_call call;
     trial_call(run->trial, run->device, &call);
-    og_module_pretend(module, run->trial->device == TRIAL_REAL_DEVICE ? NULL : &device);
+    og_module_pretend(module, &device);
     if (run->trial->own_workspace)
         OG_TRY(launch_planned(run, module, &call, &options));
     else

@@ -1,183 +1,193 @@
-// Chooses the trials worth running. Planning costs microseconds, so thousands are drawn and
-// planned, and the cheapest of each kind is kept.
+// Chooses the trials worth running. Planning costs microseconds, so a batch of hundreds is drawn
+// and planned, and those are taken that show the most that is new for the least work.
 #include "check/trial.h"
 
-#include "plan/bind.h"
-
-#include <stdlib.h>
-
 enum {
-    LEAST_DRAWS = 600,
-    DRAWS_PER_CASE = 30,
-    MOST_DRAWS = 60000, // while a variant is unreached
-    // A trial this small costs little more than any other, and one far smaller shows little.
-    CHEAP_ELEMENTS = 2000,
-    TRIVIAL_ELEMENTS = 100,
+    BATCH_DRAWS = 400,
+    BATCH_CASES = 30,
+    MOST_DRAWS = 40000, // in a batch that lacks a variant, or has no trial at all
+    FIXED_COST = 6000,  // of running any trial, where an element costs 1
+    PLAIN_COST = 4 * FIXED_COST,
+    LEAST_LARGE_ELEMENTS = 200000,
 };
 
-static bool may_be_refused(const struct trial *trial) {
-    for (int dim = 0; dim < trial->dim_count; dim++)
-        if (trial->extents[dim] == 0)
-            return true;
-    return trial->signature->requirement_count > 0;
-}
+struct visit {
+    int variant; // numbered through all kernels
+    unsigned traits;
+};
 
-enum trial_fitness trial_plan(const struct subject *subject, const struct trial *trial,
-                              struct og_launches *launches) {
-    void *buffers[OG_MAX_PARAMS];
-    for (int i = 0; i < OG_MAX_PARAMS; i++)
-        buffers[i] = (void *)((uintptr_t)(i + 1) << 40);
-    struct trial_call call;
-    struct og_binding binding;
-    trial_call(trial, buffers, &call);
-    if (og_bind(&subject->instance->signature, call.args, call.count, &binding) != OPGEN_OK)
-        return may_be_refused(trial) ? TRIAL_REFUSED : TRIAL_MISHANDLED;
-    struct og_device device = trial_device(subject, trial);
-    device.cooperative &= trial->cooperative;
-    opgen_status status = og_plan_launches(subject->instance, &binding, &device, launches);
-    if (status == OPGEN_BAD_ARGUMENT && may_be_refused(trial))
-        return TRIAL_REFUSED;
-    return status == OPGEN_OK ? TRIAL_FITS : TRIAL_MISHANDLED;
-}
-
-enum { ANY_SHAPE = -1 };
-
-// The cheapest trial so far that launches a variant in some shape.
-struct kind {
-    const struct og_variant *variant;
-    int shape;
+struct candidate {
     int number;
-    int64_t cost;
+    double cost;
+    bool taken;
+    VECTOR(struct visit) visits;
 };
 
-struct selector {
+struct batch {
     struct arena *arena;
     const struct subject *subject;
-    VECTOR(struct kind) kinds;
-    VECTOR(int) plain; // cheap trials, as they were drawn
-    int unreached;
-    struct selection chosen;
+    VECTOR(struct candidate) candidates;
+    int variant_count;
+    unsigned *offered,
+        *covered;   // for each variant, the traits of all candidates and of those taken
+    int mishandled; // a trial that should have been planned, or OG_NONE
 };
 
-// Tells apart teams, phases, one block from many, and one tile for a block from several.
-static int shape_of(const struct og_launches *launches, const struct og_launch *launch,
-                    int64_t elements) {
-    int phases = 0;
-    for (int i = 0; i < launches->count; i++)
-        phases += launches->items[i].variant == launch->variant;
-    int64_t each = elements / ((int64_t)launch->grid * launch->block);
-    int load = (each >= 4) + (each >= 16) + (each >= 64);
-    return launch->cooperative | launches->uses_counters << 1 | (phases > 1) << 2 |
-           (launch->grid > 1) << 3 | load << 4;
+// Of NULL, how many there are.
+static int variant_number(const struct og_program *program, const struct og_variant *variant) {
+    int number = 0;
+    for (int k = 0; k < program->kernel_count; k++)
+        for (int v = 0; v < program->kernels[k].variant_count; v++, number++)
+            if (&program->kernels[k].variants[v] == variant)
+                return number;
+    return number;
 }
 
-static void offer(struct selector *selector, struct kind kind) {
-    for (int i = 0; i < selector->kinds.count; i++) {
-        struct kind *known = &selector->kinds.items[i];
-        if (known->variant == kind.variant && known->shape == kind.shape) {
-            *known = kind.cost < known->cost ? kind : *known;
-            return;
-        }
+static void add_candidate(struct batch *batch, int number, const struct trial *trial,
+                          const struct og_launches *launches) {
+    struct candidate candidate = {.number = number,
+                                  .cost = FIXED_COST + (double)trial_elements(trial)};
+    for (const struct og_launch *launch = launches->items;
+         launch < launches->items + launches->count; launch++) {
+        struct visit visit = {variant_number(&batch->subject->instance->program, launch->variant),
+                              launch_traits(launch)};
+        VECTOR_PUSH(batch->arena, candidate.visits, visit);
+        batch->offered[visit.variant] |= visit.traits;
+        candidate.cost += (double)launch_work(launch) / 4;
     }
-    VECTOR_PUSH(selector->arena, selector->kinds, kind);
-    selector->unreached -= kind.shape == ANY_SHAPE;
+    candidate.cost *= trial->specials ? 1.5 : 1; // they hide other faults behind NaN
+    VECTOR_PUSH(batch->arena, batch->candidates, candidate);
 }
 
-// Special values hide other faults behind NaN, so a kind's one trial had better have none.
-static int64_t cost_of(const struct trial *trial) {
-    int64_t elements = trial_elements(trial);
-    int64_t cost = elements > CHEAP_ELEMENTS ? elements : CHEAP_ELEMENTS;
-    return elements < TRIVIAL_ELEMENTS || trial->specials ? 2 * cost : cost;
-}
-
-static void choose(struct selector *selector, int number) {
-    for (int i = 0; i < selector->chosen.numbers.count; i++)
-        if (selector->chosen.numbers.items[i] == number)
-            return;
-    VECTOR_PUSH(selector->arena, selector->chosen.numbers, number);
-}
-
-static void consider(struct selector *selector, int number) {
+static void consider(struct batch *batch, int number) {
     struct trial trial;
     struct og_launches launches;
-    if (!trial_draw(selector->subject, number, &trial))
+    if (!trial_draw(batch->subject, number, &trial))
         return;
-    enum trial_fitness fitness = trial_plan(selector->subject, &trial, &launches);
-    if (fitness == TRIAL_MISHANDLED && selector->chosen.numbers.count == 0)
-        choose(selector, number); // running it reports it
+    enum trial_fitness fitness = trial_plan(batch->subject, &trial, &launches);
+    if (fitness == TRIAL_MISHANDLED && batch->mishandled == OG_NONE)
+        batch->mishandled = number;
     if (fitness != TRIAL_FITS)
         return;
-    int64_t elements = trial_elements(&trial);
-    for (int i = 0; i < launches.count; i++) {
-        struct kind kind = {launches.items[i].variant, ANY_SHAPE, number, cost_of(&trial)};
-        offer(selector, kind);
-        kind.shape = shape_of(&launches, &launches.items[i], elements);
-        offer(selector, kind);
-    }
-    // The more cases are asked for, the larger the later ones may be.
-    if (elements <= (int64_t)CHEAP_ELEMENTS * (1 + selector->plain.count / 4))
-        VECTOR_PUSH(selector->arena, selector->plain, number);
+    add_candidate(batch, number, &trial, &launches);
     og_launches_free(&launches);
 }
 
-static int by_need(const void *left, const void *right) {
-    const struct kind *a = left, *b = right;
-    if ((a->shape == ANY_SHAPE) != (b->shape == ANY_SHAPE))
-        return a->shape == ANY_SHAPE ? -1 : 1;
-    if (a->cost != b->cost)
-        return a->cost < b->cost ? -1 : 1;
-    return a->number - b->number;
+static bool lacks_a_variant(const struct batch *batch) {
+    for (int i = 0; i < batch->variant_count; i++)
+        if (!batch->offered[i])
+            return true;
+    return false;
 }
 
-// One for each variant; then, until there are enough, two new shapes for each plain trial.
-static void choose_small(struct selector *selector) {
-    const struct kind *kinds = selector->kinds.items;
-    int kind = 0, plain = 0, kind_count = selector->kinds.count;
-    if (kind_count)
-        qsort(selector->kinds.items, (size_t)kind_count, sizeof *kinds, by_need);
-    while (kind < kind_count && kinds[kind].shape == ANY_SHAPE)
-        choose(selector, kinds[kind++].number);
-    while (selector->chosen.numbers.count < selector->subject->options->cases) {
-        bool plain_left = plain < selector->plain.count;
-        if (kind < kind_count && (selector->chosen.numbers.count % 3 || !plain_left))
-            choose(selector, kinds[kind++].number);
-        else if (plain_left)
-            choose(selector, selector->plain.items[plain++]);
-        else
-            break;
+// Returns the number after the last one drawn.
+static int fill_batch(struct batch *batch, int first) {
+    batch->variant_count = variant_number(&batch->subject->instance->program, NULL);
+    batch->offered = ARENA_ARRAY(batch->arena, unsigned, batch->variant_count);
+    batch->covered = ARENA_ARRAY(batch->arena, unsigned, batch->variant_count);
+    int draws = 0;
+    while (first + draws < FIRST_LARGE_TRIAL &&
+           (draws < BATCH_DRAWS || (draws < MOST_DRAWS && ((first == 0 && lacks_a_variant(batch)) ||
+                                                           !batch->candidates.count))))
+        consider(batch, first + draws++);
+    return first + draws;
+}
+
+// A trait that is present takes a kernel through more of its code than one that is absent.
+static double gain_of(const struct batch *batch, const struct candidate *candidate,
+                      bool needs_new_variant) {
+    double gain = 0;
+    for (int i = 0; i < candidate->visits.count; i++) {
+        const struct visit *visit = &candidate->visits.items[i];
+        unsigned covered = batch->covered[visit->variant], fresh = visit->traits & ~covered;
+        if (needs_new_variant && covered)
+            continue;
+        double worth = __builtin_popcount(fresh << TRAIT_COUNT) +
+                       (covered ? __builtin_popcount(fresh >> TRAIT_COUNT) / 4.0 : 1);
+        gain = worth > gain ? worth : gain;
     }
+    return gain * gain / candidate->cost;
 }
 
-static void choose_large(struct selector *selector) {
-    int left = selector->subject->options->large_cases;
-    for (int draw = 0; left > 0 && draw < MOST_DRAWS; draw++) {
+static struct candidate *most_novel(const struct batch *batch, bool needs_new_variant) {
+    struct candidate *best = NULL;
+    double most = 0;
+    for (int i = 0; i < batch->candidates.count; i++) {
+        double gain = gain_of(batch, &batch->candidates.items[i], needs_new_variant);
+        if (gain > most) {
+            most = gain;
+            best = &batch->candidates.items[i];
+        }
+    }
+    return best;
+}
+
+// Trials as they were drawn bring in what the traits know nothing of. Failing a cheap one, any.
+static struct candidate *next_plain(const struct batch *batch) {
+    struct candidate *dear = NULL;
+    for (int i = 0; i < batch->candidates.count; i++) {
+        struct candidate *candidate = &batch->candidates.items[i];
+        if (!candidate->taken && candidate->cost <= PLAIN_COST)
+            return candidate;
+        dear = dear || candidate->taken ? dear : candidate;
+    }
+    return dear;
+}
+
+static bool take(struct arena *arena, struct batch *batch, struct candidate *candidate,
+                 struct selection *selection) {
+    if (!candidate)
+        return false;
+    candidate->taken = true;
+    for (int i = 0; i < candidate->visits.count; i++)
+        batch->covered[candidate->visits.items[i].variant] |= candidate->visits.items[i].traits;
+    VECTOR_PUSH(arena, selection->numbers, candidate->number);
+    return true;
+}
+
+// The first batch gives a trial for each variant. Then novel and plain ones take turns.
+static void take_batch(struct arena *arena, struct batch *batch, struct selection *selection) {
+    bool first = selection->numbers.count == 0;
+    if (batch->mishandled != OG_NONE) // running it reports it
+        VECTOR_PUSH(arena, selection->numbers, batch->mishandled);
+    while (first && take(arena, batch, most_novel(batch, true), selection))
+        continue;
+    for (int i = 0; i < BATCH_CASES && selection->numbers.count < batch->subject->options->cases;
+         i++)
+        if (i % 2 == 0 || !take(arena, batch, most_novel(batch, false), selection))
+            take(arena, batch, next_plain(batch), selection);
+}
+
+static void take_large(struct arena *arena, const struct subject *subject,
+                       struct selection *selection) {
+    int left = subject->options->large_cases;
+    for (int number = FIRST_LARGE_TRIAL; left && number < FIRST_LARGE_TRIAL + MOST_DRAWS;
+         number++) {
         struct trial trial;
         struct og_launches launches;
-        if (!trial_draw(selector->subject, FIRST_LARGE_TRIAL + draw, &trial) ||
-            trial_elements(&trial) < 100 * CHEAP_ELEMENTS)
+        if (!trial_draw(subject, number, &trial) || trial_elements(&trial) < LEAST_LARGE_ELEMENTS)
             continue;
-        enum trial_fitness fitness = trial_plan(selector->subject, &trial, &launches);
+        enum trial_fitness fitness = trial_plan(subject, &trial, &launches);
         if (fitness == TRIAL_FITS)
             og_launches_free(&launches);
         if (fitness != TRIAL_REFUSED) {
-            choose(selector, FIRST_LARGE_TRIAL + draw);
+            VECTOR_PUSH(arena, selection->numbers, number);
             left--;
         }
     }
 }
 
 struct selection select_trials(struct arena *arena, const struct subject *subject) {
-    struct selector selector = {.arena = arena, .subject = subject};
-    const struct og_program *program = &subject->instance->program;
-    for (int i = 0; i < program->kernel_count; i++)
-        selector.unreached += program->kernels[i].variant_count;
-    int64_t draws = LEAST_DRAWS + (int64_t)DRAWS_PER_CASE * subject->options->cases;
-    for (int number = 0; number < FIRST_LARGE_TRIAL; number++) {
-        if (number >= draws && (selector.unreached == 0 || number >= MOST_DRAWS))
-            break;
-        consider(&selector, number);
-    }
-    choose_small(&selector);
-    choose_large(&selector);
-    return selector.chosen;
+    struct selection selection = {0};
+    int next = 0;
+    do {
+        struct arena scratch = {.out_of_memory = arena->out_of_memory};
+        struct batch batch = {.arena = &scratch, .subject = subject, .mishandled = OG_NONE};
+        next = fill_batch(&batch, next);
+        take_batch(arena, &batch, &selection);
+        arena_free(&scratch);
+    } while (selection.numbers.count > 0 && selection.numbers.count < subject->options->cases &&
+             next < FIRST_LARGE_TRIAL);
+    take_large(arena, subject, &selection);
+    return selection;
 }

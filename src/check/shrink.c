@@ -83,6 +83,7 @@ static void usual_call(struct trial *trial, int which) {
     trial->specials &= which != 0;
     trial->cooperative |= which == 1;
     trial->own_workspace &= which != 2;
+    trial->variety = which == 3 ? 0 : trial->variety;
 }
 
 // Each takes any index below OG_MAX_DIMS, and does nothing where it does not apply.

@@ -125,6 +125,7 @@ static void limit(int *fact, int most) {
 
 struct og_device trial_device(const struct subject *subject, const struct trial *trial) {
     struct og_device device = subject->device;
+    device.variety = trial->variety;
     if (trial->device != TRIAL_REAL_DEVICE) {
         bool tiny = trial->device == TRIAL_TINY_DEVICE;
         limit(&device.multiprocessors, tiny ? 2 : 4);

@@ -53,6 +53,7 @@ struct trial {
     int64_t extents[OG_MAX_DIMS];
     struct trial_param params[OG_MAX_PARAMS];
     enum trial_device device;
+    uint64_t variety; // as in og_device
     bool cooperative;
     bool specials;      // some values are infinite, NaN, subnormal or extreme
     bool margins;       // buffers are longer than their views
@@ -116,13 +117,23 @@ enum data_style draw_style(struct random *random, const struct data_hint *hint);
 uint64_t draw_element(struct random *random, const struct subject *subject,
                       const struct trial *trial, int param, int64_t count);
 
-// select.c
+// launches.c
 
 enum trial_fitness { TRIAL_FITS, TRIAL_REFUSED, TRIAL_MISHANDLED };
 
 // Binds and plans without a device. If it fits, free `launches`; if not, see opgen_error().
 enum trial_fitness trial_plan(const struct subject *subject, const struct trial *trial,
                               struct og_launches *launches);
+
+// The ways in which a launch takes other paths through its kernel: for each a bit if it does, and
+// another if it does not.
+enum { TRAIT_COUNT = 16 };
+unsigned launch_traits(const struct og_launch *launch);
+// About how many instructions its warps run.
+int64_t launch_work(const struct og_launch *launch);
+void launch_describe(struct text *out, const struct og_launch *launch);
+
+// select.c
 
 struct selection {
     VECTOR(int) numbers;
