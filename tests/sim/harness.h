@@ -25,8 +25,8 @@ int close_context(void **state);
 
 // The kernel `k` has three pointers, in %a, %b and %c. %t is the thread, %n the block, %g the
 // thread's number in the grid, and %s the address of shared memory. %at, %bt and %st are the words
-// at %a[%g], %b[%g] and %s[%t]. There are also %p0, %h0, %r0 and %d0, ten of each.
-enum { FIRST_LINE = 6 }; // of the body
+// at %a[%g], %b[%g] and %s[%t]. There are also %p0, %h0, %r0 and %d0, ten of each. The body
+// begins on line 6.
 const char *kernel_text(const char *directives, const char *body);
 void *load_kernel(const char *body);
 
@@ -35,6 +35,8 @@ struct shape {
     bool cooperative, programmatic;
     void *stream;
 };
+
+#define SHAPE(g, b, s) ((struct shape){.grid = g, .block = b, .shared = s})
 
 int launch(void *function, struct shape shape, cu_address a, cu_address b, cu_address c);
 int run(const char *body, struct shape shape, cu_address a, cu_address b, cu_address c);

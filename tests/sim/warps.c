@@ -1,8 +1,6 @@
 // Kernels in which threads work together, with results that follow from arithmetic.
 #include "harness.h"
 
-#define SHAPE(g, b, s) ((struct shape){.grid = g, .block = b, .shared = s})
-
 static void every_thread_runs_once(void **state) {
     (void)state;
     enum { GRID = 210, BLOCK = 77 };
