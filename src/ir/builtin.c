@@ -121,8 +121,8 @@ static struct value *emit(const struct lowering *at, enum og_operator op, struct
         if (!operands[i])
             return NULL;
         ir.operands[ir.operand_count++] = operands[i]->ir;
+        ir.type = ir_is_comparison(op) ? OPGEN_BOOL : operands[i]->ir->type;
     }
-    ir.type = ir_is_comparison(op) ? OPGEN_BOOL : ir_operand_type(&ir);
     return sema_emit(at->sema, ir);
 }
 

@@ -101,7 +101,7 @@ struct ir_program *ir_load(struct arena *arena, const struct ir_input *input,
 // Each value keeps the axes that it needs for the reductions over it to stay well formed.
 struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph);
 
-// NULL if the graph is well formed, else what is wrong.
+// NULL if the graph is well formed, else what is wrong. A prelude function has no signature.
 const char *ir_verify(struct arena *arena, const struct og_signature *signature,
                       const struct ir_graph *graph);
 

@@ -95,7 +95,7 @@ static struct file *already_read(const struct loader *loader, const struct stat 
 }
 
 static void trace_imports(struct text *out, const struct file *from, const struct file *to) {
-    if (to != from)
+    if (to != from && to->importer)
         trace_imports(out, from, to->importer);
     text_printf(out, "'%s' -> ", to->raw.path);
 }

@@ -3,6 +3,7 @@
 #include "ir/sema.h"
 #include "lexer/source.h"
 
+#include <assert.h>
 #include <string.h>
 
 // What an instance costs before its body, in steps.
@@ -176,10 +177,12 @@ static void choose_types(struct sema *sema, const struct type_grid *grid, int nu
                          struct og_signature *signature) {
     signature->type_count = sema->op->type_params.count;
     signature->types = ARENA_ARRAY(sema->arena, struct og_type_argument, signature->type_count);
-    for (int i = 0; i < signature->type_count; i++) {
+    for (int i = signature->type_count - 1; i >= 0; i--) {
         const struct type_choices *choices = &grid->choices[i];
+        assert(choices->count > 0);
         signature->types[i].name = sema->op->type_params.items[i].name.text;
-        signature->types[i].type = choices->types[number / grid->strides[i] % choices->count];
+        signature->types[i].type = choices->types[number % choices->count];
+        number /= choices->count;
     }
 }
 

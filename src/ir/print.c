@@ -1,4 +1,4 @@
-// Prints a graph, a value to a line. A prelude function has no signature.
+// Prints a graph, a value to a line.
 #include "ir/graph.h"
 
 void ir_print_axes(struct text *out, const struct og_signature *signature, og_axis_set axes) {
@@ -86,12 +86,11 @@ static void print_heading(struct text *out, const struct og_signature *signature
 
 void ir_print(struct text *out, const struct og_signature *signature,
               const struct ir_graph *graph) {
-    if (signature)
-        print_heading(out, signature);
+    print_heading(out, signature);
     for (int id = 0; id < graph->values.count; id++) {
         const struct ir_value *value = graph->values.items[id];
         text_printf(out, "  %%%d: %s", id, og_type_name(value->type));
-        if (signature && value->axes) {
+        if (value->axes) {
             text_put(out, "[");
             ir_print_axes(out, signature, value->axes);
             text_put(out, "]");
@@ -100,7 +99,7 @@ void ir_print(struct text *out, const struct og_signature *signature,
         print_definition(out, signature, value);
         text_put(out, "\n");
     }
-    for (int i = 0; signature && i < graph->stores.count; i++)
+    for (int i = 0; i < graph->stores.count; i++)
         text_printf(out, "  store %s, %%%d\n", signature->params[graph->stores.items[i].param].name,
                     graph->stores.items[i].value->id);
 }

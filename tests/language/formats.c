@@ -6,14 +6,14 @@
 static const struct format {
     opgen_type type;
     int fraction, bias;
+    bool saturates;
     uint64_t largest;
     double largest_value;
-    bool saturates;
 } formats[] = {
-    {OPGEN_F16, 10, 15, 0x7bff, 65504, false},
-    {OPGEN_BF16, 7, 127, 0x7f7f, 0x1.fep127, false},
-    {OPGEN_E4M3, 3, 7, 0x7e, 448, true},
-    {OPGEN_E5M2, 2, 15, 0x7b, 57344, true},
+    {OPGEN_F16, 10, 15, false, 0x7bff, 65504},
+    {OPGEN_BF16, 7, 127, false, 0x7f7f, 0x1.fep127},
+    {OPGEN_E4M3, 3, 7, true, 0x7e, 448},
+    {OPGEN_E5M2, 2, 15, true, 0x7b, 57344},
 };
 
 static double defined_value(const struct format *format, uint64_t bits) {

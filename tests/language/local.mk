@@ -18,7 +18,10 @@ tests_language_ops_SOURCES = tests/language/ops.c $(language_harness)
 unit_tests += tests/language/passes
 tests_language_passes_SOURCES = tests/language/passes.c $(language_harness)
 
+script_tests += tests/language/manual.py
+
 EXTRA_DIST += \
+	tests/language/fuzz.c \
 	tests/language/messages/functions.op \
 	tests/language/messages/signatures.op \
 	tests/language/messages/syntax.op \
