@@ -61,10 +61,10 @@ refuses_wrong_command_lines() {
 dumps_each_stage() {
     write_sources
     for stage in ast ir schedule machine manifest; do
-        "$OPGEN" a.op -I lib --dump $stage >$stage
-        contains $stage down
+        "$OPGEN" a.op -I lib --dump $stage >$stage.txt
+        contains $stage.txt down
     done
-    [ "$(cksum ast ir schedule machine manifest | cut -d' ' -f1 | sort -u | wc -l)" = 5 ] ||
+    [ "$(cksum ./*.txt | cut -d' ' -f1 | sort -u | wc -l)" = 5 ] ||
         fail "two stages print the same"
 }
 

@@ -10,7 +10,8 @@ export PATH="$root$bindir:$PATH" LD_LIBRARY_PATH="$root$libdir${LD_LIBRARY_PATH#
 export PKG_CONFIG_PATH="$root$libdir/pkgconfig" PKG_CONFIG_SYSROOT_DIR="$root"
 export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
 export ACLOCAL_PATH="$root$datadir/aclocal" CMAKE_PREFIX_PATH="$root${bindir%/*}"
-export CFLAGS="$CFLAGS -O0 -Wall -Wextra -Werror" CXXFLAGS="$CFLAGS -O0 -Wall -Wextra -Werror"
+export CFLAGS="$CFLAGS -O0 -Wall -Wextra -Werror"
+export CXXFLAGS="$CFLAGS"
 
 copy_example() {
     cp -R "$top_srcdir/examples/$1/." .

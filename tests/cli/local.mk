@@ -9,3 +9,4 @@ script_tests += tests/cli/generated.sh
 script_tests += tests/cli/ptxas.sh
 EXTRA_DIST += tests/cli/awkward.op
 EXTRA_DIST += tests/cli/caller.c.in
+EXTRA_DIST += tests/cli/fuzz_npy.c
