@@ -1,4 +1,4 @@
-EXTRA_PROGRAMS = opgen
+bin_PROGRAMS += opgen
 opgen_SOURCES = src/cli/main.c
 opgen_LDADD = libcli.a $(internal_libs) -lm
 
