@@ -63,7 +63,7 @@ static _Noreturn void spoil(struct stream *stream, enum sim_result result, const
 }
 
 void sim_check_unsafe_call(const char *call) {
-    FOR_EACH_CAPTURE(stream) {
+    FOR_EACH_CAPTURE (stream) {
         bool forbids =
             stream->capturing_thread == &thread_mode
                 ? stream->capture_mode != CAPTURE_RELAXED
@@ -74,14 +74,14 @@ void sim_check_unsafe_call(const char *call) {
 }
 
 void sim_check_no_capture(const struct context *context, const char *call) {
-    FOR_EACH_CAPTURE(stream) {
+    FOR_EACH_CAPTURE (stream) {
         if (context_of(stream) == context)
             spoil(stream, SIM_STREAM_CAPTURE_UNSUPPORTED, call);
     }
 }
 
 static void check_default_stream(const struct stream *used) {
-    FOR_EACH_CAPTURE(stream) {
+    FOR_EACH_CAPTURE (stream) {
         if (stream->blocking && context_of(stream)->stream == used)
             spoil(stream, SIM_STREAM_CAPTURE_IMPLICIT, "work on the default stream");
     }

@@ -140,7 +140,7 @@ static void watch(const struct access *a, bool write) {
 INLINED uint32_t unready_lanes(const struct access *a, unsigned bits, uint32_t size) {
     const uint64_t each_byte = UINT64_MAX / 0xff;
     uint32_t unready = 0;
-    FOR_EACH_LANE(lane, a->step.mask) {
+    FOR_EACH_LANE (lane, a->step.mask) {
         uint64_t states[2] = {BYTE_WRITTEN * each_byte, BYTE_WRITTEN * each_byte};
         memcpy(states, a->region->states + a->offsets[lane], size);
         if (((states[0] ^ BYTE_WRITTEN * each_byte) | (states[1] ^ BYTE_WRITTEN * each_byte)) &
@@ -177,8 +177,8 @@ static void check_readable(const struct access *a) {
 
 INLINED void mark_written(const struct access *a, uint32_t size) {
     unsigned char *states = a->region->states;
-    FOR_EACH_LANE(lane, states ? a->step.mask : 0)
-    memset(states + a->offsets[lane], BYTE_WRITTEN, size);
+    FOR_EACH_LANE (lane, states ? a->step.mask : 0)
+        memset(states + a->offsets[lane], BYTE_WRITTEN, size);
 }
 
 // ---- Loads and stores
@@ -189,7 +189,7 @@ INLINED void load_element(const struct access *a, int element, uint32_t size) {
     void *row = operand_at(a->step.warp, in->operands[element]);
     bool wide = in->operands[element].bits == 64;
     uint64_t sign = size < 8 && type_is_signed(in->type) ? UINT64_C(1) << (8 * size - 1) % 64 : 0;
-    FOR_EACH_LANE(lane, a->step.mask) {
+    FOR_EACH_LANE (lane, a->step.mask) {
         uint64_t value = 0;
         memcpy(&value, bytes + a->offsets[lane], size < 8 ? size : 8);
         if (wide)
@@ -204,8 +204,8 @@ INLINED void store_element(const struct access *a, int element, uint32_t size) {
     unsigned char *bytes = a->region->bytes + (uint32_t)element * size;
     const unsigned char *row = operand_at(a->step.warp, operand);
     size_t stride = operand.bits == 64 ? 8 : 4;
-    FOR_EACH_LANE(lane, a->step.mask)
-    memcpy(bytes + a->offsets[lane], row + lane * stride, size < 8 ? size : 8);
+    FOR_EACH_LANE (lane, a->step.mask)
+        memcpy(bytes + a->offsets[lane], row + lane * stride, size < 8 ? size : 8);
 }
 
 static uint32_t element_size(const struct instruction *in) {
@@ -248,8 +248,8 @@ void sim_load(const struct step *step) {
     struct access a;
     begin(&a, step, "read", in->mode, in->address, in->count * element_size(in));
     while (next_region(&a)) {
-        FOR_EACH_LANE(lane, in->strong ? a.step.mask : 0)
-        sim_order_read(step, lane, a.addresses[lane]);
+        FOR_EACH_LANE (lane, in->strong ? a.step.mask : 0)
+            sim_order_read(step, lane, a.addresses[lane]);
         check_readable(&a);
         watch(&a, false);
         for (int i = 0; i < in->count; i++)
@@ -267,8 +267,8 @@ void sim_store(const struct step *step) {
         FOR_SIZE(a.size, mark_written, &a);
         for (int i = 0; i < in->count; i++)
             FOR_SIZE(element_size(in), store_element, &a, i);
-        FOR_EACH_LANE(lane, in->strong ? a.step.mask : 0)
-        sim_order_write(step, lane, a.addresses[lane], false);
+        FOR_EACH_LANE (lane, in->strong ? a.step.mask : 0)
+            sim_order_write(step, lane, a.addresses[lane], false);
         launch_of(&a)->signals += in->strong;
     }
 }
@@ -292,7 +292,7 @@ void sim_atomic(const struct step *step) {
     begin(&a, step, "read-modify-write", SPACE_GLOBAL, step->in->address, sizeof(uint32_t));
     while (next_region(&a)) {
         check_readable(&a);
-        FOR_EACH_LANE(lane, a.step.mask) {
+        FOR_EACH_LANE (lane, a.step.mask) {
             a.step.mask = 1u << lane;
             sim_order_read(step, lane, a.addresses[lane]);
             watch(&a, true);
@@ -313,7 +313,7 @@ void sim_prefetch(const struct step *step) {
 // ---- Asynchronous copies. The bytes move at once, but none may be touched before the wait.
 
 INLINED void copy_lanes(const struct access *to, const struct access *from, uint32_t size) {
-    FOR_EACH_LANE(lane, from->step.mask) {
+    FOR_EACH_LANE (lane, from->step.mask) {
         unsigned char states[16];
         if (from->region->states)
             memcpy(states, from->region->states + from->offsets[lane], size);
@@ -347,7 +347,7 @@ void sim_start_copy(const struct step *step) {
 
 INLINED void land_lanes(const struct copy *copy, unsigned char *states, uint32_t mask,
                         uint32_t size) {
-    FOR_EACH_LANE(lane, mask) {
+    FOR_EACH_LANE (lane, mask) {
         unsigned char *first = states + copy->offsets[lane];
         for (uint32_t i = 0; i < size; i++)
             first[i] &= BYTE_WRITTEN;

@@ -51,7 +51,7 @@ void sim_compute_conversion(const struct step *step) {
     const struct instruction *in = step->in;
     const struct conversion how = {in->type, in->source_type, in->rounding, in->integral,
                                    in->ftz,  in->sat,         in->satfinite};
-    FOR_EACH_LANE(lane, step->mask) {
+    FOR_EACH_LANE (lane, step->mask) {
         uint64_t value = in->count == 2
                              ? convert_pair(step, &how, lane)
                              : sim_convert(&how, lane_get(step->warp, in->operands[1], lane));

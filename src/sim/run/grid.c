@@ -145,7 +145,7 @@ static void wake_sleepers(struct launch *launch) {
     if (launch->signals_seen == launch->signals)
         return;
     launch->signals_seen = launch->signals;
-    FOR_EACH_WARP(warp, launch) {
+    FOR_EACH_WARP (warp, launch) {
         if (warp->asleep && !(warp->live & ~warp->waiting & ~warp->asleep))
             make_runnable(warp);
         warp->asleep = 0;
@@ -190,9 +190,13 @@ static void check_all_ended(struct launch *launch) {
 
 static void check_progress(struct warp *warp) {
     const struct launch *launch = warp->block->launch;
-    if (warp->live &&
-        (launch->work->instructions - launch->progress_at > IDLE_LIMIT || warp->steps > WARP_LIMIT))
-        report_at(warp, warp->live, NULL, "a loop does not end");
+    if (!warp->live || (launch->work->instructions - launch->progress_at <= IDLE_LIMIT &&
+                        warp->steps <= WARP_LIMIT))
+        return;
+    uint32_t hindmost = (uint32_t)__builtin_ctz(warp->live);
+    FOR_EACH_LANE (lane, warp->live)
+        hindmost = warp->pcs[lane] < warp->pcs[hindmost] ? lane : hindmost;
+    report_at(warp, 1u << hindmost, NULL, "a loop does not end");
 }
 
 static void put_aside(struct warp *warp) {

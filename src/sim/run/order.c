@@ -124,7 +124,7 @@ static void release(const struct step *step, uint32_t lane, struct clock *into) 
 }
 
 void sim_order_fence(const struct step *step) {
-    FOR_EACH_LANE(lane, step->mask) {
+    FOR_EACH_LANE (lane, step->mask) {
         struct thread_clocks *clocks = clocks_of(step, lane);
         acquire(step, lane, &clocks->observed);
         release(step, lane, &clocks->fenced);

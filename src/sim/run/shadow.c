@@ -111,7 +111,7 @@ void sim_watch(const struct step *step, struct region *region, const uint64_t *o
     struct shadow_page *pages = pages_of(region, launch);
     uint64_t skew = region->start % PAGE_BYTES;
     int shift = __builtin_ctz(size);
-    FOR_EACH_LANE(lane, step->mask) {
+    FOR_EACH_LANE (lane, step->mask) {
         uint64_t place = offsets[lane] + skew;
         struct shadow_page *page = &pages[place / PAGE_BYTES];
         if (!page->cells || page->shift > shift)

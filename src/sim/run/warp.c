@@ -74,8 +74,8 @@ static uint32_t members(const struct step *step) {
     if (step->in->action == DO_BARRIER || step->mask == step->warp->present)
         return step->warp->present;
     uint32_t named = 0;
-    FOR_EACH_LANE(lane, step->mask)
-    named |= (uint32_t)lane_get(step->warp, step->in->operands[4], lane);
+    FOR_EACH_LANE (lane, step->mask)
+        named |= (uint32_t)lane_get(step->warp, step->in->operands[4], lane);
     return named & step->warp->present;
 }
 
