@@ -16,3 +16,7 @@ tests_sim_detectors_LDADD = $(sim_test_libs)
 unit_tests += tests/sim/driver
 tests_sim_driver_SOURCES = tests/sim/driver.c $(sim_harness)
 tests_sim_driver_LDADD = $(sim_test_libs)
+
+unit_tests += tests/sim/instructions
+tests_sim_instructions_SOURCES = tests/sim/instructions.c $(sim_harness)
+tests_sim_instructions_LDADD = libruntime.la $(sim_test_libs)
