@@ -1,0 +1,142 @@
+// Compares the narrower forms of each math function with its f64 form, on the device, and prints
+// the largest errors. A GPU takes every f32 and 16-bit input; the simulator takes a sample.
+#include "base/arena.h"
+#include "harness.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Input i has the bits first + i * step. The y for pow is hashed from x, and spreads the results
+// over the whole range. `coarse_error` gets the coarse form by keeping its result in f32 on the way
+// to a bf16 output.
+static const char SWEEPS[] =
+    "fn input(first, step, i) = bitcast(f32, first + u32(i) * step);\n"
+    "fn partner(x) {\n"
+    "    spread = f64(bitcast(i32, bitcast(u32, x) * 0x9e3779b1)) * 0x1p-31 * 152;\n"
+    "    y = f32(spread / log2(abs(f64(x))));\n"
+    "    return x < 0 ? round(y) : y;\n"
+    "}\n"
+    "fn miss(result, exact) {\n"
+    "    wrong = exact == 0 && result != 0 || copysign(1, result) != copysign(1, exact);\n"
+    "    short_of_overflow = max(0x1p128 - abs(exact), 0);\n"
+    "    distance = wrong ? inf : isinf(result) ? short_of_overflow : abs(result - exact);\n"
+    "    return isnan(result) != isnan(exact) ? inf : isnan(exact) ? 0 : distance;\n"
+    "}\n"
+    "fn magnitude(exact) = isnan(exact) ? 1 : clamp(abs(exact), 0x1p-126, 0x1.fffffep127);\n"
+    "fn binade(v) = bitcast(f64, bitcast(u64, v) >> 52 << 52);\n"
+    "op ulp_error(first: u32, step: u32, N: size) -> (worst: f32[], wrong: i64[]) {\n"
+    "    x = input(first, step, index(N));\n"
+    "    exact = subject(f64(x), f64(partner(x)));\n"
+    "    error = miss(f64(subject(x, partner(x))), exact) / binade(magnitude(exact)) * 0x1p23;\n"
+    "    worst = max(f32(isinf(error) ? 0 : error) over N);\n"
+    "    wrong = sum(isinf(error) over N);\n"
+    "}\n"
+    "op coarse_error(first: u32, step: u32, N: size) -> (worst: bf16[]) {\n"
+    "    x = input(first, step, index(N));\n"
+    "    exact = subject(f64(x), f64(partner(x)));\n"
+    "    error = abs(subject(x, partner(x)) - f32(exact)) * f32(1 / magnitude(exact));\n"
+    "    worst = max(abs(exact) < 0x1.fffp127 ? error : 0 over N);\n"
+    "}\n";
+
+// Every step'th bit pattern is an input. An odd step varies the low bits too.
+struct steps {
+    uint32_t wide, narrow;
+};
+
+enum { BATCH = 1 << 28, SCALAR_SIZE = 8 };
+
+struct sweep {
+    struct worst worst; // its x starts the batch that held it
+    double wrong;       // how many special values
+};
+
+static opgen_tensor scalar_new(opgen_type type) {
+    void *device = NULL;
+    must(opgen_malloc(&device, SCALAR_SIZE));
+    return opgen_contiguous(device, type, 0, NULL);
+}
+
+static double scalar_value(const opgen_tensor *scalar) {
+    uint64_t bits = 0;
+    must(opgen_copy_to_host(&bits, scalar->data, (size_t)og_type_size(scalar->type)));
+    return og_bits_to_double(scalar->type, bits);
+}
+
+static struct sweep sweep_f32(opgen_module *module, bool coarse, uint32_t step) {
+    opgen_tensor worst = scalar_new(coarse ? OPGEN_BF16 : OPGEN_F32);
+    opgen_tensor wrong = scalar_new(OPGEN_I64);
+    struct sweep sweep = {0};
+    for (uint64_t first = 0; first <= UINT32_MAX; first += BATCH) {
+        opgen_arg args[] = {opgen_arg_uint("first", first), opgen_arg_uint("step", step),
+                            opgen_arg_int("N", BATCH / step), opgen_arg_tensor("worst", &worst),
+                            opgen_arg_tensor("wrong", &wrong)};
+        must(opgen_call(module, coarse ? "coarse_error" : "ulp_error", args,
+                        coarse ? COUNT_OF(args) - 1 : COUNT_OF(args), NULL));
+        keep_worst(&sweep.worst, scalar_value(&worst), og_bits_to_double(OPGEN_F32, first), 0);
+        sweep.wrong += coarse ? 0 : scalar_value(&wrong);
+    }
+    must(opgen_free(worst.data));
+    must(opgen_free(wrong.data));
+    return sweep;
+}
+
+// The y for pow runs through all values too, in another order.
+static struct worst sweep_narrow(opgen_module *module, opgen_type type, uint32_t step) {
+    struct points points = points_new((1U << 16) / step);
+    for (size_t i = 0; i < points.count; i++) {
+        points.x[i] = og_bits_to_double(type, i * step);
+        points.y[i] = og_bits_to_double(type, i * 40503 & 0xffff);
+    }
+    double *results = apply_subject(module, type, &points);
+    double *exact = apply_subject(module, OPGEN_F64, &points);
+    struct worst worst = {0};
+    for (size_t i = 0; i < points.count; i++)
+        keep_worst(&worst, error_in_ulps(type, results[i], exact[i]), points.x[i], points.y[i]);
+    free(results);
+    free(exact);
+    points_free(&points);
+    return worst;
+}
+
+static bool check_function(enum og_operator function, struct steps steps) {
+    opgen_module *module = compile_subject(function, SWEEPS);
+    struct sweep full = sweep_f32(module, false, steps.wide);
+    struct sweep coarse = sweep_f32(module, true, steps.wide);
+    struct worst f16 = sweep_narrow(module, OPGEN_F16, steps.narrow);
+    struct worst bf16 = sweep_narrow(module, OPGEN_BF16, steps.narrow);
+    opgen_module_free(module);
+    printf("| `%s` | %.2f | %.0f | %.2f | %.2f | 2^%.1f |\n", og_operator_name(function),
+           full.worst.error, full.wrong, f16.error, bf16.error, log2(coarse.worst.error));
+    (void)fflush(stdout);
+    bool accurate = full.wrong == 0;
+    accurate &= within(&full.worst, promised_ulps(function, OPGEN_F32), function, "f32 batch");
+    accurate &=
+        within(&coarse.worst, function == OG_ERFC ? 0x1p-12 : 0x1p-17, function, "coarse batch");
+    accurate &= within(&f16, promised_ulps(function, OPGEN_F16), function, "f16");
+    accurate &= within(&bf16, promised_ulps(function, OPGEN_BF16), function, "bf16");
+    if (function == OG_EXP && coarse.worst.error < 0x1p-21) {
+        (void)fprintf(stderr, "coarse_error no longer reaches the coarse forms\n");
+        return false;
+    }
+    return accurate;
+}
+
+static struct steps choose_steps(void) {
+    const char *device = getenv("OPGEN_DEVICE");
+    if (!device || strcmp(device, "sim") != 0)
+        return (struct steps){1, 1};
+    return long_run() ? (struct steps){251, 1} : (struct steps){16381, 7};
+}
+
+int main(void) {
+    struct steps steps = choose_steps();
+    printf("One f32 input in %u, and one 16-bit input in %u.\n\n", steps.wide, steps.narrow);
+    printf("| function | f32 ulp | wrong special values | f16 ulp | bf16 ulp | coarse error |\n");
+    printf("| --- | --- | --- | --- | --- | --- |\n");
+    bool accurate = true;
+    for (int i = 0; i < FUNCTION_COUNT; i++)
+        accurate &= check_function(function_at(i), steps);
+    return accurate ? EXIT_SUCCESS : EXIT_FAILURE;
+}
