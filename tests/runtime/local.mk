@@ -1,0 +1,30 @@
+check_LIBRARIES += tests/runtime/libsupport.a
+tests_runtime_libsupport_a_SOURCES = tests/runtime/support.c tests/runtime/support.h
+runtime_test_libs = tests/runtime/libsupport.a $(LDADD)
+EXTRA_DIST += tests/runtime/sample.op
+
+unit_tests += tests/runtime/binder
+tests_runtime_binder_LDADD = $(runtime_test_libs)
+
+unit_tests += tests/runtime/loading
+tests_runtime_loading_LDADD = $(runtime_test_libs)
+
+unit_tests += tests/runtime/failures
+tests_runtime_failures_SOURCES = tests/runtime/failures.c tests/runtime/spy.c tests/runtime/spy.h
+tests_runtime_failures_LDADD = $(runtime_test_libs)
+tests_runtime_failures_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+
+unit_tests += tests/runtime/calls
+tests_runtime_calls_LDADD = $(runtime_test_libs)
+EXTRA_DIST += tests/runtime/format1.ptx
+
+unit_tests += tests/runtime/hosting
+tests_runtime_hosting_LDADD = $(runtime_test_libs)
+
+script_tests += tests/runtime/library.sh
+EXTRA_DIST += tests/runtime/client.c
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/runtime/overhead
+endif
+tests_runtime_overhead_LDADD = $(runtime_test_libs)

@@ -1,0 +1,262 @@
+// What the runtime asks of malloc and of the driver, and what it does when they refuse.
+#include "spy.h"
+#include "support.h"
+
+#include <string.h>
+
+enum { DRIVER_FAILURE = 999 };
+
+static opgen_module *module;
+static opgen_tensor x, y, result;
+
+static int start(void **state) {
+    (void)state;
+    open_device();
+    opgen_module_free(load_sample_module());
+    x = device_vector(sample_length(), 1);
+    y = device_vector(sample_length(), 2);
+    result = device_vector(1, 3);
+    result.rank = 0;
+    spy_start();
+    return 0;
+}
+
+static int load_sample(void **state) {
+    (void)state;
+    spy = (struct spy){.failure = DRIVER_FAILURE};
+    module = load_sample_module();
+    return 0;
+}
+
+static int free_sample(void **state) {
+    (void)state;
+    opgen_module_free(module);
+    assert_int_equal(spy.live_allocations, 0);
+    assert_int_equal(spy.live_buffers, 0);
+    assert_int_equal(spy.live_modules, 0);
+    assert_int_equal(spy.live_pushes, 0);
+    return 0;
+}
+
+static opgen_status call_inner(const opgen_options *options) {
+    return opgen_call(module, "inner", ARGS(NAMED(x), opgen_arg_tensor("y", &x), NAMED(result)),
+                      options);
+}
+
+static opgen_status call_center(const opgen_options *options) {
+    return opgen_call(module, "center", ARGS(NAMED(x), NAMED(y)), options);
+}
+
+static opgen_status load_again(void) {
+    opgen_module *other = NULL;
+    const struct text *ptx = &compiled_sample()->ptx;
+    opgen_status status = opgen_module_load(ptx->bytes, ptx->length, &other);
+    opgen_module_free(other);
+    return status;
+}
+
+// Two ops, so that the workspace may also grow; then a plan that copies.
+static opgen_status run_everything(void) {
+    OG_TRY(call_inner(NULL));
+    OG_TRY(call_center(NULL));
+    opgen_plan *plan = NULL;
+    OG_TRY(opgen_plan_create(module, "flip", ARGS(opgen_arg_tensor("x", &y)), 0, &plan));
+    opgen_status status = opgen_plan_launch(plan, ARGS(opgen_arg_tensor("x", &y)), NULL);
+    opgen_plan_free(plan);
+    return status;
+}
+
+// Fails the first, second, ... call that `countdown` counts, each time on a fresh module. Kernels
+// run only after every eighth failure, to keep this quick. Returns how many calls there were.
+static int fail_each(int *countdown, opgen_status (*work)(void), opgen_status wanted,
+                     const char *text) {
+    for (int nth = 1;; nth++) {
+        spy.drops_launches = true;
+        *countdown = nth;
+        opgen_status status = work();
+        if (*countdown > 0) {
+            *countdown = 0;
+            assert_ok(status);
+            return nth - 1;
+        }
+        // Failing to switch the capture mode is no reason to give up.
+        if (!spy.failed || strcmp(spy.failed, "ThreadExchangeStreamCaptureMode") != 0)
+            assert_status(status,
+                          strstr(opgen_error(), "not in any device") ? OPGEN_BAD_ARGUMENT : wanted,
+                          text);
+        spy.drops_launches = nth % 8 != 0 || work == load_again;
+        fill_vector(&(opgen_tensor){result.data, .shape = {1}}, 3);
+        assert_ok(work());
+        if (!spy.drops_launches)
+            assert_true(read_element(&result, 0) == inner_of_patterns(1, 1, x.shape[0]));
+        free_sample(NULL);
+        load_sample(NULL);
+    }
+}
+
+static void survives_each_failed_allocation(void **state) {
+    (void)state;
+    assert_true(fail_each(&spy.allocation_countdown, load_again, OPGEN_NO_MEMORY, "memory") > 10);
+    assert_true(fail_each(&spy.allocation_countdown, run_everything, OPGEN_NO_MEMORY, "memory") >
+                10);
+}
+
+static void survives_each_failed_driver_call(void **state) {
+    (void)state;
+    assert_true(fail_each(&spy.driver_countdown, run_everything, OPGEN_DEVICE_ERROR, "error 999") >
+                40);
+}
+
+static void fail_next(const char *call, og_result failure) {
+    spy.only = call;
+    spy.failure = failure;
+    spy.driver_countdown = 1;
+}
+
+static void explains_the_drivers_refusals(void **state) {
+    (void)state;
+    fail_next("ModuleLoad", OG_CU_UNSUPPORTED_PTX_VERSION);
+    assert_status(call_inner(NULL), OPGEN_DEVICE_ERROR, "is PTX 7.");
+    assert_non_null(strstr(opgen_error(), "too new for this CUDA 1"));
+    assert_non_null(strstr(opgen_error(), "--arch"));
+    fail_next("ModuleLoad", OG_CU_JIT_COMPILER_NOT_FOUND);
+    assert_status(call_inner(NULL), OPGEN_DEVICE_ERROR, "ptxjitcompiler");
+    fail_next("MemAllocAsync", OG_CU_OUT_OF_MEMORY);
+    assert_status(call_inner(NULL), OPGEN_NO_MEMORY, "cannot allocate a workspace");
+}
+
+static void a_warm_call_allocates_and_loads_nothing(void **state) {
+    (void)state;
+    spy.drops_launches = true;
+    assert_ok(run_everything() || run_everything());
+    opgen_plan *plan = NULL;
+    assert_ok(opgen_plan_create(module, "center", ARGS(NAMED(x), NAMED(y)), 0, &plan));
+    const char *const slow_calls[] = {"Mem",        "Module",  "Func",
+                                      "StreamSync", "CtxSync", "Occupancy"};
+    spy.allocations = 0;
+    for (int i = 0; i < COUNT_OF(slow_calls); i++) {
+        spy.counted = slow_calls[i];
+        assert_ok(call_inner(NULL));
+        assert_ok(opgen_plan_launch(plan, ARGS(NAMED(x), NAMED(y)), NULL));
+    }
+    assert_int_equal(spy.count, 0);
+    assert_int_equal(spy.allocations, 0);
+    opgen_plan_free(plan);
+}
+
+static void loads_only_what_it_launches(void **state) {
+    (void)state;
+    assert_int_equal(spy.driver_calls, 0);
+    assert_ok(opgen_call(module, "scale", ARGS(NAMED(x), NAMED(y)), NULL));
+    assert_int_equal(spy.live_modules, 1);
+    assert_in_range(spy.largest_image, 100, compiled_sample()->ptx.length / 5);
+}
+
+static void caches_stay_bounded(void **state) {
+    (void)state;
+    spy.drops_launches = true;
+    int settled = 0;
+    for (int64_t length = 1; length <= 100000; length++) {
+        opgen_tensor view = x;
+        view.shape[0] = length;
+        assert_ok(opgen_call(module, "scale",
+                             ARGS(opgen_arg_tensor("x", &view), opgen_arg_tensor("y", &view)),
+                             NULL));
+        settled = length == 10000 ? spy.live_allocations : settled;
+    }
+    assert_in_range(spy.live_allocations, 1000, settled + settled / 10);
+}
+
+static void assert_centers_without_cooperation(void) {
+    struct launch_counts launches;
+    count_launches(module, &launches);
+    fill_vector(&y, 2);
+    assert_ok(call_center(NULL));
+    assert_centered(&y, 1);
+    assert_ok(call_center(NULL));
+    assert_int_equal(launches.cooperative, 0);
+}
+
+static void goes_on_when_cooperation_is_refused(void **state) {
+    (void)state;
+    fail_next("LaunchKernelEx", OG_CU_COOPERATIVE_LAUNCH_TOO_LARGE);
+    assert_centers_without_cooperation();
+    assert_non_null(spy.failed);
+}
+
+static int occupancy_questions;
+
+static og_result no_block_fits(int *blocks, void *function, int block, size_t shared_bytes) {
+    (void)function, (void)block, (void)shared_bytes;
+    occupancy_questions++;
+    return *blocks = 0;
+}
+
+static void goes_on_when_the_blocks_do_not_fit(void **state) {
+    (void)state;
+    struct og_driver before = og_cu;
+    og_cu.OccupancyMaxActiveBlocksPerMultiprocessor = no_block_fits;
+    assert_centers_without_cooperation();
+    og_cu = before;
+    assert_int_equal(occupancy_questions, 1);
+}
+
+static og_address spoiled;
+
+// As a kernel that stopped halfway.
+static og_result spoil_counters(void) {
+    assert_int_equal(og_cu.MemsetD8Async(spoiled, 1, OG_COUNTER_BYTES, NULL), 0);
+    return DRIVER_FAILURE;
+}
+
+static og_result (*allocate_async)(og_address *address, size_t size, void *stream);
+
+static og_result note_allocation(og_address *address, size_t size, void *stream) {
+    og_result outcome = allocate_async(address, size, stream);
+    spoiled = *address;
+    return outcome;
+}
+
+static void assert_recovers(const opgen_options *options) {
+    assert_ok(call_inner(options));
+    fail_next("LaunchKernel", spoil_counters());
+    assert_status(call_inner(options), OPGEN_DEVICE_ERROR, "inner: kernel");
+    fill_vector(&(opgen_tensor){result.data, .shape = {1}}, 3);
+    assert_ok(call_inner(options));
+    assert_true(read_element(&result, 0) == inner_of_patterns(1, 1, x.shape[0]));
+}
+
+static void zeroes_counters_after_a_failed_launch(void **state) {
+    (void)state;
+    struct og_scope scope;
+    assert_ok(og_scope_enter(&scope, NULL));
+    allocate_async = og_cu.MemAllocAsync;
+    og_cu.MemAllocAsync = note_allocation;
+    assert_recovers(NULL);
+    og_cu.MemAllocAsync = allocate_async;
+
+    opgen_options options = {.workspace_size = 1 << 20};
+    assert_ok(opgen_malloc(&options.workspace, options.workspace_size));
+    spoiled = (uintptr_t)options.workspace;
+    assert_ok(OG_CU(MemsetD8Async, spoiled, 0, options.workspace_size, NULL));
+    assert_recovers(&options);
+    assert_ok(opgen_free(options.workspace));
+    og_scope_leave(&scope);
+}
+
+#define WITH_SAMPLE(test) cmocka_unit_test_setup_teardown(test, load_sample, free_sample)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WITH_SAMPLE(survives_each_failed_allocation),
+        WITH_SAMPLE(survives_each_failed_driver_call),
+        WITH_SAMPLE(explains_the_drivers_refusals),
+        WITH_SAMPLE(a_warm_call_allocates_and_loads_nothing),
+        WITH_SAMPLE(loads_only_what_it_launches),
+        WITH_SAMPLE(caches_stay_bounded),
+        WITH_SAMPLE(goes_on_when_cooperation_is_refused),
+        WITH_SAMPLE(goes_on_when_the_blocks_do_not_fit),
+        WITH_SAMPLE(zeroes_counters_after_a_failed_launch),
+    };
+    return cmocka_run_group_tests(tests, start, NULL);
+}

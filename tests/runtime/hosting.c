@@ -1,0 +1,222 @@
+// The runtime inside someone else's program: their streams, graphs, threads, contexts and devices.
+#include "support.h"
+
+#include "runtime/context.h"
+#include "sim/sim.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+static opgen_module *module;
+static struct og_scope scope;
+static opgen_tensor x, y;
+
+static int start(void **state) {
+    (void)state;
+    if (on_simulator())
+        assert_true(sim_configure_text("devices=2"));
+    open_device();
+    assert_ok(og_scope_enter(&scope, NULL));
+    x = device_vector(sample_length(), 1);
+    y = device_vector(sample_length(), 2);
+    return 0;
+}
+
+static int load_sample(void **state) {
+    (void)state;
+    module = load_sample_module();
+    fill_vector(&x, 1);
+    fill_vector(&y, 2);
+    return 0;
+}
+
+static int free_sample(void **state) {
+    (void)state;
+    opgen_module_free(module);
+    return 0;
+}
+
+static void *new_stream(void) {
+    void *stream = NULL;
+    assert_ok(OG_CU(StreamCreate, &stream, OG_CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+// Of the vector with itself, into element `index` of `results`.
+static opgen_status square(const opgen_tensor *vector, const opgen_tensor *results, int index,
+                           void *stream) {
+    opgen_tensor result = opgen_contiguous((float *)results->data + index, OPGEN_F32, 0, NULL);
+    return opgen_call(
+        module, "inner",
+        ARGS(opgen_arg_tensor("x", vector), opgen_arg_tensor("y", vector), NAMED(result)),
+        &(opgen_options){.stream = stream});
+}
+
+static void the_first_call_may_be_captured(void **state) {
+    (void)state;
+    void *stream = new_stream(), *other = new_stream(), *graph = NULL, *executable = NULL;
+    opgen_options options = {.stream = stream};
+    opgen_tensor result = device_vector(1, 0);
+    assert_ok(OG_CU(StreamBeginCapture, stream, OG_CU_CAPTURE_GLOBAL));
+    assert_ok(square(&x, &result, 0, stream));
+    assert_ok(opgen_call(module, "center", ARGS(NAMED(x), NAMED(y)), &options));
+    assert_ok(opgen_call(module, "flip", ARGS(opgen_arg_tensor("x", &y)), &options));
+    assert_ok(opgen_call(module, "flip", ARGS(opgen_arg_tensor("x", &y)), &options));
+    assert_ok(OG_CU(StreamEndCapture, stream, &graph));
+    assert_ok(OG_CU(StreamDestroy, stream));
+    assert_ok(OG_CU(GraphInstantiateWithFlags, &executable, graph, 0));
+    for (int seed = 3; seed < 5; seed++) {
+        fill_vector(&x, seed);
+        assert_ok(OG_CU(GraphLaunch, executable, other));
+        assert_ok(opgen_synchronize(other));
+        assert_true(read_element(&result, 0) == inner_of_patterns(seed, seed, x.shape[0]));
+        assert_centered(&y, seed);
+    }
+    assert_ok(OG_CU(GraphExecDestroy, executable) || OG_CU(GraphDestroy, graph) ||
+              OG_CU(StreamDestroy, other) || opgen_free(result.data));
+}
+
+// More than get a kept workspace, and all at once.
+static void serves_many_streams(void **state) {
+    (void)state;
+    void *streams[OG_KEPT_WORKSPACES + 3];
+    opgen_tensor results = device_vector(COUNT_OF(streams), 0);
+    for (int i = 0; i < COUNT_OF(streams); i++)
+        streams[i] = new_stream();
+    for (int i = 0; i < COUNT_OF(streams); i++)
+        assert_ok(square(i % 2 ? &y : &x, &results, i, streams[i]));
+    for (int i = 0; i < COUNT_OF(streams); i++) {
+        assert_ok(opgen_synchronize(streams[i]) || OG_CU(StreamDestroy, streams[i]));
+        assert_true(read_element(&results, i) ==
+                    inner_of_patterns(1 + i % 2, 1 + i % 2, x.shape[0]));
+    }
+    assert_ok(opgen_free(results.data));
+}
+
+enum { THREADS = 8 };
+
+struct worker {
+    pthread_t thread;
+    void *stream;
+    opgen_tensor x, y;
+    char error[256];
+    void *context_afterwards;
+};
+
+// A new thread has no context. Without cooperation, `center` is several launches on one workspace.
+static void *work(void *argument) {
+    struct worker *worker = argument;
+    for (int round = 0; round < (on_simulator() ? 2 : 200); round++) {
+        opgen_options options = {.stream = worker->stream,
+                                 .flags = round % 2 ? OPGEN_NO_COOPERATIVE : 0};
+        if (opgen_call(module, "center",
+                       ARGS(opgen_arg_tensor("x", &worker->x), opgen_arg_tensor("y", &worker->y)),
+                       &options))
+            snprintf(worker->error, sizeof worker->error, "%s", opgen_error());
+    }
+    og_cu.CtxGetCurrent(&worker->context_afterwards);
+    return NULL;
+}
+
+static void run_workers(void *shared_stream) {
+    struct worker workers[THREADS] = {0};
+    for (int i = 0; i < THREADS; i++) {
+        workers[i].stream = shared_stream ? shared_stream : new_stream();
+        workers[i].x = device_vector(sample_length() - i / 2, i);
+        workers[i].y = device_vector(sample_length() - i / 2, 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(workers[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        assert_string_equal(workers[i].error, "");
+        assert_null(workers[i].context_afterwards);
+        assert_ok(opgen_synchronize(workers[i].stream));
+        assert_centered(&workers[i].y, i);
+        assert_ok(opgen_free(workers[i].x.data) || opgen_free(workers[i].y.data));
+        if (!shared_stream || i == THREADS - 1)
+            assert_ok(OG_CU(StreamDestroy, workers[i].stream));
+    }
+}
+
+static void threads_share_a_module(void **state) {
+    (void)state;
+    run_workers(NULL);
+}
+
+static void threads_share_a_stream(void **state) {
+    (void)state;
+    run_workers(new_stream());
+}
+
+static void assert_squares_here(void) {
+    opgen_tensor vector = device_vector(sample_length(), 5), result = device_vector(1, 0);
+    assert_ok(square(&vector, &result, 0, NULL));
+    assert_true(read_element(&result, 0) == inner_of_patterns(5, 5, vector.shape[0]));
+    assert_ok(opgen_free(vector.data) || opgen_free(result.data));
+}
+
+static void outlives_its_contexts(void **state) {
+    (void)state;
+    for (int round = 0; round < 2; round++) {
+        void *context = NULL;
+        assert_ok(OG_CU(CtxCreate, &context, NULL, 0, 0, 0));
+        assert_squares_here();
+        assert_ok(OG_CU(CtxDestroy, context));
+    }
+    assert_squares_here();
+}
+
+static void follows_the_pointers_to_their_device(void **state) {
+    (void)state;
+    int count = 0;
+    void *second = NULL, *popped = NULL;
+    assert_ok(OG_CU(DeviceGetCount, &count));
+    if (count < 2)
+        skip();
+    assert_squares_here();
+    assert_ok(OG_CU(DevicePrimaryCtxRetain, &second, 1) || OG_CU(CtxPushCurrent, second));
+    assert_squares_here();
+    struct worker worker = {.x = device_vector(sample_length(), 6),
+                            .y = device_vector(sample_length(), 0)};
+    assert_ok(OG_CU(CtxPopCurrent, &popped));
+    assert_int_equal(pthread_create(&worker.thread, NULL, work, &worker), 0);
+    pthread_join(worker.thread, NULL);
+    assert_string_equal(worker.error, "");
+    assert_ok(OG_CU(CtxPushCurrent, second));
+    assert_centered(&worker.y, 6);
+    assert_ok(opgen_free(worker.x.data) || opgen_free(worker.y.data) ||
+              OG_CU(CtxPopCurrent, &popped));
+}
+
+static void names_a_target_that_is_too_new(void **state) {
+    (void)state;
+    struct og_device device;
+    assert_ok(og_current_device(&device, NULL));
+    if (device.arch >= 120)
+        skip();
+    struct compilation compiled =
+        compile_ops("new.op", "op same(x: f32[N]) -> (y: f32[N]) { y = x; }", 120);
+    opgen_module *newer = load_ptx(&compiled.ptx);
+    assert_status(opgen_call(newer, "same", ARGS(NAMED(x), NAMED(y)), NULL), OPGEN_DEVICE_ERROR,
+                  arena_printf(&test_arena,
+                               "for sm_120, but the GPU is sm_%d; compile it with --arch sm_%d",
+                               device.arch, device.arch));
+    opgen_module_free(newer);
+}
+
+#define WITH_SAMPLE(test) cmocka_unit_test_setup_teardown(test, load_sample, free_sample)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WITH_SAMPLE(the_first_call_may_be_captured),
+        WITH_SAMPLE(serves_many_streams),
+        WITH_SAMPLE(threads_share_a_module),
+        WITH_SAMPLE(threads_share_a_stream),
+        WITH_SAMPLE(follows_the_pointers_to_their_device),
+        WITH_SAMPLE(names_a_target_that_is_too_new),
+        WITH_SAMPLE(outlives_its_contexts),
+    };
+    return cmocka_run_group_tests(tests, start, NULL);
+}
