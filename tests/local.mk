@@ -18,7 +18,7 @@ endif
 # For every test program. One that needs more sets NAME_LDADD = ... $(LDADD).
 LDADD = $(internal_libs) $(CMOCKA_LIBS) $(MPFR_LIBS) -lm
 
-TEST_EXTENSIONS = .sh .py
+TEST_EXTENSIONS = .sh .py .op
 SH_LOG_COMPILER = $(SHELL)
 PY_LOG_COMPILER = $(PYTHON)
 

@@ -1,0 +1,28 @@
+script_tests += tests/check/command.sh
+
+unit_tests += tests/check/faults_test
+tests_check_faults_test_SOURCES = tests/check/faults_test.c
+
+unit_tests += tests/check/bound_test
+tests_check_bound_test_SOURCES = tests/check/bound_test.c $(check_host_sources)
+
+unit_tests += tests/check/reference_test
+tests_check_reference_test_SOURCES = tests/check/reference_test.c $(check_host_sources)
+
+check_host_sources = tests/check/host.c
+check_host_sources += tests/check/host.h
+
+# It needs no cmocka.
+check_PROGRAMS += tests/check/property
+TESTS += tests/check/property
+tests_check_property_SOURCES = tests/check/property.c
+tests_check_property_SOURCES += tests/check/device.h
+tests_check_property_SOURCES += tests/check/expressions.c
+tests_check_property_SOURCES += tests/check/generate.c
+tests_check_property_SOURCES += tests/check/generate.h
+tests_check_property_LDADD = $(internal_libs) -lm
+
+# Each file of the library is a test.
+TESTS += $(dist_ops_DATA)
+OP_LOG_COMPILER = $(SHELL) $(srcdir)/tests/check/library.sh
+EXTRA_DIST += tests/check/library.sh

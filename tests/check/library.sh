@@ -1,0 +1,16 @@
+# shellcheck shell=sh
+# library.sh FILE.op: every variant of every op in the file must run, and agree with the reference.
+set -eu
+
+arch=sm_80
+if grep -q 'e4m3\|e5m2' "$1"; then
+    arch=sm_89
+fi
+cases=8 large=0
+if [ "$OPGEN_DEVICE" = gpu ]; then
+    cases=30 large=1
+fi
+if [ -n "${OPGEN_LONG_TESTS:-}" ]; then
+    cases=200 large=$((4 * large))
+fi
+exec "$OPGEN" check "$1" --arch $arch --cases $cases --large $large --all-variants
