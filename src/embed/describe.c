@@ -101,32 +101,6 @@ static struct embed_field describe_param(struct arena *arena, struct family fami
     return field;
 }
 
-static bool same_required_tensors(const struct og_signature *a, const struct og_signature *b) {
-    for (int i = 0; i < a->param_count; i++)
-        if (a->params[i].kind == OG_TENSOR && !a->params[i].optional &&
-            a->params[i].type != b->params[i].type)
-            return false;
-    return true;
-}
-
-static bool tensors_fix_type(struct family family, int index) {
-    for (int i = 0; i < family.count; i++)
-        for (int j = 0; j < i; j++)
-            if (member(family, i)->types[index].type != member(family, j)->types[index].type &&
-                same_required_tensors(member(family, i), member(family, j)))
-                return false;
-    return true;
-}
-
-static struct embed_field describe_type(struct arena *arena, const char *name) {
-    return (struct embed_field){.param = name,
-                                .name = embed_identifier(arena, name),
-                                .type = "opgen_type ",
-                                .maker = "opgen_arg_type",
-                                .initial = "(opgen_type)0",
-                                .note = "needed where the tensors do not fix it"};
-}
-
 static const char *upper_case(struct arena *arena, const char *text) {
     char *copy = arena_strndup(arena, text, strlen(text));
     for (char *c = copy; *c; c++)
@@ -143,9 +117,6 @@ static struct embed_op describe_op(struct arena *arena, const char *prefix, stru
                           .defaults = arena_printf(arena, "%s_DEFAULTS", upper_case(arena, name))};
     for (int i = 0; i < signature->param_count; i++)
         VECTOR_PUSH(arena, op.fields, describe_param(arena, family, i));
-    for (int i = 0; i < signature->type_count; i++)
-        if (!tensors_fix_type(family, i))
-            VECTOR_PUSH(arena, op.fields, describe_type(arena, signature->types[i].name));
     return op;
 }
 
