@@ -9,6 +9,7 @@
 # The rules, for GNU make, turn each file into norm.c and norm.h with the flags in OPGENFLAGS,
 # do so again when an import changes, and clean up.
 AC_DEFUN([OPGEN_INIT], [
+m4_pattern_allow([^AM_V_GEN$])
 PKG_CHECK_MODULES([OPGEN], [opgen >= m4_default([$1], [0.1])])
 AC_ARG_VAR([OPGEN], [the opgen program])
 opgen_bindir=`dirname "$($PKG_CONFIG --variable=opgen opgen)"`

@@ -4,7 +4,7 @@
 
 enum { MOST_VARIANTS = 64, MOST_FACTS = 512, MOST_COST = 1 << 24 };
 
-static void code_axes(struct og_codec *codec, og_axis_set *axes) {
+static void code_axis_set(struct og_codec *codec, og_axis_set *axes) {
     og_code_mask(codec, axes, OG_PARTS_AXIS + 1);
 }
 
@@ -16,8 +16,8 @@ static void code_operand(struct og_codec *codec, const struct og_signature *sign
     og_code_type(codec, &operand->type, false);
     og_code_bool(codec, &operand->written);
     og_code_bool(codec, &operand->gathered);
-    code_axes(codec, &operand->axes);
-    code_axes(codec, &operand->varies);
+    code_axis_set(codec, &operand->axes);
+    code_axis_set(codec, &operand->varies);
     OG_CODE_ARRAY(codec, operand->picks, operand->pick_count, OG_MAX_AXES);
     for (int i = 0; i < operand->pick_count; i++) {
         og_code_int(codec, &operand->picks[i].axis, 0, signature->axis_count - 1);
@@ -29,7 +29,7 @@ static void code_fact(struct og_codec *codec, const struct og_signature *signatu
                       struct og_fact *fact) {
     OG_CODE_ENUM(codec, fact->kind, OG_FACT_STRIDE + 1);
     og_code_int(codec, &fact->param, 0, signature->param_count - 1);
-    code_axes(codec, &fact->axes);
+    code_axis_set(codec, &fact->axes);
 }
 
 static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
@@ -37,7 +37,7 @@ static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
     og_code_line(codec);
     og_code_string(codec, &variant->entry);
     OG_CODE_ENUM(codec, variant->shape, OG_OUTER + 1);
-    code_axes(codec, &variant->kept);
+    code_axis_set(codec, &variant->kept);
     og_code_int(codec, &variant->pack, 1, 16);
     og_code_int(codec, &variant->unroll, 1, 64);
     og_code_bool(codec, &variant->in_registers);
@@ -66,7 +66,7 @@ static void code_kernel(struct og_codec *codec, const struct og_signature *signa
                         struct og_kernel *kernel) {
     og_code_line(codec);
     OG_CODE_RANGE(codec, kernel->strategies, OG_PLAIN, OG_PLAIN | OG_FUSED);
-    code_axes(codec, &kernel->axes);
+    code_axis_set(codec, &kernel->axes);
     OG_CODE_ARRAY(codec, kernel->operands, kernel->operand_count, OG_MAX_OPERANDS);
     for (int i = 0; i < kernel->operand_count; i++)
         code_operand(codec, signature, &kernel->operands[i]);

@@ -47,7 +47,7 @@ typed_functions() {
 with_automake() {
     has autoreconf automake || return 0
     copy_example automake
-    autoreconf --install 2>/dev/null
+    autoreconf --install
     mkdir build
     (cd build && ../configure -q && $MAKE -s && ./sampler)
     backdate

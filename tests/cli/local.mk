@@ -4,6 +4,7 @@ tests_cli_npy_LDADD = libcli.a $(LDADD)
 
 script_tests += tests/cli/calls.py
 script_tests += tests/cli/compile.sh
+script_tests += tests/cli/cubin.sh
 script_tests += tests/cli/examples.sh
 script_tests += tests/cli/generated.sh
 script_tests += tests/cli/ptxas.sh
