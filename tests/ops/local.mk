@@ -1,0 +1,14 @@
+script_tests += tests/ops/binding.py
+script_tests += tests/ops/frameworks.py
+script_tests += tests/ops/huge.py
+script_tests += tests/ops/library.py
+script_tests += tests/ops/measure.sh
+script_tests += tests/ops/pitfalls.py
+script_tests += tests/ops/pytorch.py
+script_tests += tests/ops/wheel.sh
+EXTRA_DIST += tests/ops/basics.py
+EXTRA_DIST += tests/ops/by_numpy.py
+EXTRA_DIST += tests/ops/by_torch.py
+EXTRA_DIST += tests/ops/norms.py
+EXTRA_DIST += tests/ops/support.py
+EXTRA_DIST += tests/ops/trial.py

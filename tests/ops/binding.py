@@ -1,0 +1,149 @@
+"""The Python package, on NumPy arrays. frameworks.py has the GPU's tensors."""
+
+import gc
+import os
+import re
+import runpy
+import subprocess
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support import SOURCE, Foreign, library, load, np, opgen, store
+
+equal = np.testing.assert_array_equal
+TEXT = """
+op affine<T: f32 | f64>(x: T[S...], scale: T = 2, stream: T = 0) -> (y: T[S...], self?: T[S...]) {
+    y = x * scale + stream;
+    self = -x;
+}
+op count(inout n: u64[N], by: u64, on: bool = 1) { n = on ? n + by : n; }
+"""
+
+
+class Binding(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(" é")))
+        cls.source = cls.folder / "test.op"
+        cls.source.write_text(TEXT)
+        cls.module = opgen.compile(cls.source)
+        cls.affine = cls.module.affine
+
+    def test_a_module_lists_its_ops(self):
+        self.assertEqual(list(self.module), ["affine", "count"])
+        self.assertIs(self.module["affine"], self.module.affine)
+        with self.assertRaisesRegex(AttributeError, "no op 'afine'; it has affine, count"):
+            self.module.afine(store([1]))
+
+    def test_loading_from_a_path_or_bytes(self):
+        ptx = self.folder / "test.ptx"
+        subprocess.run([os.environ["OPGEN"], self.source, "-o", ptx], check=True)
+        for source in ptx, str(ptx), ptx.read_bytes():
+            op = opgen.load(source).affine
+            gc.collect()  # an op keeps its module
+            equal(op(store([1, 2])), [2, 4])
+        with self.assertRaisesRegex(opgen.Error, "absent.ptx"):
+            opgen.load(self.folder / "absent.ptx")
+
+    def test_compiling_a_selection(self):
+        module = opgen.compile(self.source, ops="affine", types={"T": [np.float64]})
+        self.assertEqual(list(module), ["affine"])
+        with self.assertRaisesRegex(opgen.Error, "f32"):
+            module.affine(store([1]))
+
+    def test_a_compile_error_shows_its_place(self):
+        path = self.folder / "wrong.op"
+        path.write_text("op f(x: f32[N]) -> (y: f32[N]) { y = z; }")
+        with self.assertRaisesRegex(opgen.Error, r"wrong\.op:1:38: error"):
+            opgen.compile(path)
+
+    def test_arguments_by_position_and_name(self):
+        x = store([1, 2])
+        equal(self.affine(x, 3, 0.5), [3.5, 6.5])
+        equal(self.affine(x, None, stream=np.float32(0.25)), [2.25, 4.25])
+        equal(self.affine(scale=-1.0, x=x), [-1, -2])
+
+    def test_a_cached_call_takes_new_tensors_and_scalars(self):
+        for value in 1.5, -0.0, 0.0, 3, 4:
+            y = self.affine(store([value, 1]), value, -0.0)
+            self.assertEqual(y.tobytes(), store([value * value, value]).tobytes())
+
+    def test_outputs_are_given_allocated_or_left_out(self):
+        x, y = store([1, 2]), store([0, 0])
+        self.assertIs(self.affine(x, y=y), y)
+        equal(y, [2, 4])
+        equal(self.affine(x, self=True), [[2, 4], [-1, -2]])
+        equal(self.affine(x, self=False), [2, 4])
+
+    def test_outputs_take_the_inputs_layout(self):
+        x = store(np.arange(120).reshape(2, 3, 4, 5)).transpose(0, 3, 1, 2)
+        self.assertEqual(self.affine(x).strides, x.strides)
+        equal(self.affine(x[:, ::-2]), 2 * x[:, ::-2])
+
+    def test_integers_keep_all_their_bits(self):
+        n = np.array([1], "u8")
+        self.assertIsNone(self.module.count(n, 2**64 - 3))
+        self.module.count(n, 1, False)
+        self.assertEqual(n.tolist(), [2**64 - 2])
+
+    def test_axes(self):
+        x, total = store(np.arange(24).reshape(2, 3, 4)), library("reduce", "reduce_sum")
+        for axes, same in (1, 1), ([0, -1], (0, 2)), ((), ()), ("all", None), (None, None):
+            equal(total(x, axes), x.sum(same))
+
+    def test_a_type_that_no_input_fixes(self):
+        y = library("cast", "cast")(store([1.00390625, -3]), U="bf16")
+        equal(load(y), [1, -3])
+
+    def test_any_dlpack_tensor(self):
+        x, y = store(np.arange(12).reshape(3, 4)).T[1:], store(np.zeros((3, 3)))
+        self.affine(Foreign(x), y=Foreign(y))
+        equal(y, 2 * x)
+
+    def test_threads_share_an_op(self):
+        with ThreadPoolExecutor(4) as pool:
+            results = pool.map(lambda i: self.affine(store([i, 1]), i + 0.5), range(100))
+        equal(list(results), [[i * (i + 0.5), i + 0.5] for i in range(100)])
+
+    def test_without_cooperative_launches(self):
+        op, x = library("softmax", "softmax"), store(np.zeros(2**15))
+        equal(op.using(cooperative=False)(x), 2**-15)
+
+    def test_refusals_name_the_argument(self):
+        x = store([1, 2])
+        for args, named, message in (
+            ((x,), {"scal": 1}, "has no parameter 'scal'"),
+            ((x,), {"x": x}, "two values for 'x'"),
+            ((x, 1, 2, 3), {}, "takes 3 inputs, not 4"),
+            (([1, 2],), {}, "'x': expected a tensor, not list"),
+            ((x, x), {}, "'scale': it is passed by value"),
+            ((x, "2"), {}, "'scale': "),
+            ((x, 2**64), {}, "does not fit in 64 bits"),
+            ((x.astype(">f4"),), {}, "'x': opgen has no element type like >f4"),
+            ((x.astype("c8"),), {}, "'x': opgen has no element type like complex64"),
+            ((np.zeros(2, "f4,u1")["f0"],), {}, "'x': its strides are not whole elements"),
+            ((np.zeros((1,) * 9),), {}, "'x': it has 9 dimensions"),
+            ((x,), {"y": np.broadcast_to(x, 2)}, "'y': it is read-only"),
+            ((Foreign(x),), {}, "'y': pass it in"),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(TypeError, re.escape(message)):
+                self.affine(*args, **named)
+        with self.assertRaisesRegex(opgen.Error, "'y'"):
+            self.affine(x, y=store([0, 0, 0]))
+
+    def test_the_manual(self):
+        manual = (SOURCE / "docs/python.md").read_text()
+        (code,) = (
+            text
+            for text in re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+            if "numpy" in text
+        )
+        script = self.folder / "manual.py"
+        script.write_text(code.replace('"softmax.op"', repr(str(SOURCE / "ops/softmax.op"))))
+        equal(runpy.run_path(str(script))["y"], 0.25)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)

@@ -1,0 +1,54 @@
+"""Tensors of more than 2^31 elements. They need a GPU, and PyTorch to hold them there."""
+
+import unittest
+
+from support import ON_GPU, import_torch, library, skip
+
+if not ON_GPU:
+    skip("this takes a GPU")
+torch = import_torch()
+if torch.cuda.mem_get_info()[0] < 24e9:
+    skip("this takes 24 GB on the GPU")
+
+COUNT = 2**31 + 12345
+
+
+def extremes(tensor):
+    return [value.item() for value in torch.aminmax(tensor)]
+
+
+class Huge(unittest.TestCase):
+    def tearDown(self):
+        torch.cuda.empty_cache()
+
+    def test_softmax(self):
+        for value in extremes(library("softmax", "softmax")(torch.ones(2**28, 9, device="cuda"))):
+            self.assertAlmostEqual(value, 1 / 9, delta=2e-8)
+
+    def test_dot(self):
+        x = torch.zeros(COUNT, device="cuda")
+        x[:: 2**20], x[-1] = 1, 3
+        self.assertEqual(library("dot", "dot")(x, x).item(), 2**11 + 1 + 9)
+
+    def test_argmax(self):
+        x = torch.zeros(COUNT, dtype=torch.float16, device="cuda")
+        x[-2:] = 1
+        self.assertEqual(library("reduce", "reduce_argmax", "f16")(x).item(), COUNT - 2)
+
+    def test_elementwise_past_2_to_the_32(self):
+        x = torch.ones(2 * COUNT, dtype=torch.int8, device="cuda")
+        x[-1] = 5
+        y = library("arithmetic", "negative", "i8")(x, y=torch.zeros_like(x))
+        self.assertEqual((extremes(y[:-1]), y[-1].item()), ([-1, -1], -5))
+
+    def test_batchnorm_in_both_layouts(self):
+        for layout in torch.contiguous_format, torch.channels_last:
+            shape = 2**11 + 2, 16, 256, 256
+            x = torch.empty(shape, dtype=torch.float16, device="cuda", memory_format=layout)
+            x[: len(x) // 2], x[len(x) // 2 :] = 1, 5
+            y = library("batchnorm", "batchnorm_train", "f16")(x)
+            self.assertEqual([extremes(half) for half in y.chunk(2)], [[-1, -1], [1, 1]])
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)

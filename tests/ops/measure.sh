@@ -1,0 +1,43 @@
+# shellcheck shell=sh
+# bench/measure's tables, on tiny cases. Its times are not judged.
+. "$top_srcdir/tests/lib.sh"
+
+measure() {
+    "$top_builddir/bench/measure" --root "$top_srcdir" "$@"
+}
+
+# A megabyte is counted to one decimal.
+printf '%s\t%s\t%s\t%s\t%s\n' \
+    axpy.op axpy f64 strided 'alpha=0.5 x=f64[4200]/-2+1 y=f64[4200]' \
+    reduce.op reduce_sum f32 repeated 'x=f32[2,25000]/0,1 R=(0) y' \
+    batchnorm.op batchnorm_train f16 planes 'x=f16[2,8,3,3]nhwc y save_mean' >tiny.tsv
+
+every_mode_has_a_row_for_each_case() {
+    for mode in device growth host first; do
+        measure --mode $mode ../tiny.tsv --only planes >table
+        [ "$(grep -v '^#' table | awk -F'\t' '{ print NF }' | uniq -c | awk '{ print $1 }')" = 2 ] ||
+            fail "--mode $mode printed: $(cat table)"
+    done
+}
+
+traffic_counts_each_element_once() {
+    measure ../tiny.tsv >table
+    [ "$(grep -v '^#' table | cut -f4 | xargs)" = 'MB 0.1 0.2 0.0' ] || fail "$(cat table)"
+}
+
+an_h100_can_plan_every_case() {
+    measure --mode h100 >published
+    measure --mode h100 "$top_srcdir/bench/tenfold.tsv" >tenfold
+    measure --mode h100 --sweep 300 >sweep
+    [ "$(awk -F'\t' 'NR > 1 && $5 < 32e6' published | wc -l)" = 42 ] ||
+        fail "a case is missing, or takes 32 MB of workspace: $(cat published)"
+}
+
+a_faulty_case_is_named() {
+    printf 'dot.op\tdot\tf32\tlabel\tx=f32[3 y=f32[3] result\n' >faulty.tsv
+    refuses 1 "cannot take the argument 'x=f32[3'" measure faulty.tsv
+    refuses 1 "no case matches 'nothing'" measure --only nothing
+}
+
+check every_mode_has_a_row_for_each_case traffic_counts_each_element_once \
+    an_h100_can_plan_every_case a_faulty_case_is_named

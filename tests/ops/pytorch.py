@@ -1,0 +1,37 @@
+"""Every op that PyTorch has against its f64 result, in each float type and layout. That is some
+thousand kernels, so processes share them, and the simulator gets small tensors."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import basics  # noqa: F401
+import norms  # noqa: F401
+from support import ON_GPU, import_torch, opgen
+from trial import EXAMPLES, LAYOUTS
+
+import_torch().set_num_threads(1)
+
+import by_torch
+
+SHAPE = (4, 48, 7, 24) if ON_GPU else (3, 8, 3, 8)
+TASKS = [(example, dtype) for example in EXAMPLES if example.in_pytorch for dtype in example.types]
+
+
+def failures(task):
+    example, dtype = TASKS[task]
+    found = []
+    for layout in LAYOUTS:
+        try:
+            example.check(by_torch, SHAPE, dtype, layout)
+        except (AssertionError, opgen.Error) as error:
+            found.append(f"FAIL: {example.op} {dtype} {layout}: {error}")
+    return found
+
+
+if __name__ == "__main__":
+    # Nothing has touched the GPU yet, so forking is safe.
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("fork")) as pool:
+        found = [line for lines in pool.map(failures, range(len(TASKS))) for line in lines]
+    print(*found, f"{len(TASKS) * len(LAYOUTS)} trials, {len(found)} failed", sep="\n")
+    sys.exit(bool(found))
