@@ -50,7 +50,7 @@ def step(model: Any, images: Any, labels: Any, mixed: bool = False) -> Any:
 
 
 def compare(models: list[Any], images: Any, labels: Any) -> bool:
-    """In f64: at its first step, this network magnifies any f32 rounding into percents."""
+    """In f64, since so deep a network magnifies f32's rounding enough to hide a fault."""
     results = []
     for model in (copy.deepcopy(model).double() for model in models):
         loss = step(model, images.double(), labels)

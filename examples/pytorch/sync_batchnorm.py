@@ -65,7 +65,8 @@ def main() -> None:
     rank, count = distributed.get_rank(), distributed.get_world_size()
 
     torch.manual_seed(0)  # every process draws the same batch, and takes a share of its own size
-    x, dy = (torch.randn(2, count * (count + 1), 16, 7, 7) + 3).to(device)
+    dy = torch.randn(count * (count + 1), 16, 7, 7).to(device)
+    x = (torch.randn(dy.shape) * 2 + 3).to(device)
     parameters = torch.rand(4, 16).to(device)
     share = slice(rank * (rank + 1), (rank + 1) * (rank + 2))
     got = run(SyncBatchNorm.apply, x[share], dy[share], parameters)

@@ -3,7 +3,7 @@
 . "$top_srcdir/tests/lib.sh"
 need git
 need_numpy
-"$PYTHON" -c 'import pip, setuptools.command.bdist_wheel' 2>/dev/null ||
+"$PYTHON" -c 'import setuptools.command.bdist_wheel, pip' 2>/dev/null ||
     missing "pip with setuptools 70.1"
 case $CFLAGS in *-fsanitize*) skip "Python cannot load a simulator built with a sanitizer" ;; esac
 
@@ -22,7 +22,8 @@ pip() {
 }
 
 runs() {
-    PYTHONPATH=$PWD/site "$PYTHON" -c 'import numpy, opgen, sys
+    LD_LIBRARY_PATH=$top_builddir/.libs${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+        PYTHONPATH=$PWD/site "$PYTHON" -c 'import numpy, opgen, sys
 x = numpy.arange(4.0)
 assert opgen.__file__.startswith(sys.argv[2]), opgen.__file__
 assert opgen.load(sys.argv[1]).dot(x, x) == 14' "$scratch/dot.ptx" "$PWD/site"
