@@ -130,7 +130,7 @@ static enum exit_status bench_op(struct cli *cli) {
     must(og_current_device(&device, name));
     double copy = copy_speed(), bytes = fewest_bytes(&call);
     double time = time_call(cli->arena, &call, bytes), speed = bytes ? bytes / time : 0;
-    printf("%s on %s: %.2f us, %.1f MB, %.0f GB/s, %.0f%% of the copy speed of %.0f GB/s\n",
+    printf("%s on %s: %.2f us, %.2f MB, %.0f GB/s, %.0f%% of the copy speed of %.0f GB/s\n",
            call_name(cli->arena, &call), name, time, bytes / 1e6, speed / 1e3, 100 * speed / copy,
            copy / 1e3);
     opgen_module_free(call.module);

@@ -131,8 +131,7 @@ static void leave_all_out(struct arena *arena, struct call *call) {
 
 struct call read_call(struct cli *cli) {
     struct call call = {0};
-    bool compiled = has_suffix(cli->file, ".ptx") || has_suffix(cli->file, ".cubin");
-    const struct ir_program *program = compiled ? NULL : load_source(cli);
+    const struct ir_program *program = is_compiled(cli->file) ? NULL : load_source(cli);
     signature_list candidates = candidates_among(
         cli, program ? program_signatures(cli->arena, program) : load_module(cli, &call));
     call.signature = candidates.items[0];

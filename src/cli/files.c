@@ -5,12 +5,17 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 bool has_suffix(const char *text, const char *suffix) {
     size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+    return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
+}
+
+bool is_compiled(const char *path) {
+    return has_suffix(path, ".ptx") || has_suffix(path, ".cubin");
 }
 
 const char *base_name(const char *path) {

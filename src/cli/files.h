@@ -6,7 +6,9 @@
 
 #include <stdio.h>
 
+// In either case.
 bool has_suffix(const char *text, const char *suffix);
+bool is_compiled(const char *path);
 const char *base_name(const char *path);
 
 struct text read_stream(struct arena *arena, FILE *stream, const char *name);

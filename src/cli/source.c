@@ -60,6 +60,8 @@ static bool is_wanted(const struct og_signature *signature, void *cli) {
 }
 
 struct compile_options source_options(struct cli *cli, int arch) {
+    if (is_compiled(cli->file))
+        fail(STATUS_USAGE, "%s is compiled already; this needs the .op file", cli->file);
     const char *const *folders = import_folders(cli);
     const char *target = option_value(cli, OPTION_ARCH);
     locate_source(cli, folders);

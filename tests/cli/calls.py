@@ -74,11 +74,11 @@ class Run(Case):
             np.testing.assert_allclose(out["running_var"], 0.9 + 0.1 * X.var((0, 2)), rtol=1e-5)
 
     def test_takes_ptx_and_fortran_order(self):
-        self.succeed(*TRAIN, "--type", "T=f32", "-o", "bn.ptx")
-        out = self.run_op("bn.ptx", x=np.asfortranarray(X))
+        self.succeed(*TRAIN, "--type", "T=f32", "-o", "BN.PTX")
+        out = self.run_op("BN.PTX", x=np.asfortranarray(X))
         np.testing.assert_allclose(out["y"], normalised(X), atol=1e-5)
-        self.refuses(2, "needs the .op file", "bn.ptx", "--device", "ref", x=X)
-        self.refuses(1, "f16", "bn.ptx", x=X.astype(np.float16))
+        self.refuses(2, "needs the .op file", "BN.PTX", "--device", "ref", x=X)
+        self.refuses(1, "f16", "BN.PTX", x=X.astype(np.float16))
 
     def test_keeps_every_type(self):
         for code in "f2 f4 f8 i1 u1 i4 u4 i8 u8 ?".split():
@@ -195,7 +195,7 @@ class Bench(Case):
     @unittest.skipUnless(DEVICE == "gpu", "needs a GPU")
     def test_counts_the_bytes(self):
         line = self.succeed("bench", *TRAIN, "x=64x64x32x32:f16")
-        self.assertTrue(re.search(r": [\d.]+ us, 16.8 MB, \d+ GB/s, \d+% of", line), line)
+        self.assertTrue(re.search(r": [\d.]+ us, 16.78 MB, \d+ GB/s, \d+% of", line), line)
 
 
 unittest.main(verbosity=2)

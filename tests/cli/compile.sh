@@ -53,6 +53,7 @@ refuses_wrong_command_lines() {
     refuses 2 ".ptx, .cubin or .c" "$OPGEN" a.op -o a.txt
     refuses 2 "--prefix needs -o OUT.c" "$OPGEN" a.op -o a.ptx --prefix p
     refuses 2 "add --arch sm_75" "$OPGEN" a.op -o a.c --cubin sm_75
+    refuses 2 "compiled already" "$OPGEN" a.ptx -o a.cubin
     refuses 1 "absent.op" "$OPGEN" absent.op -o a.ptx
     refuses 1 "defines no op" "$OPGEN" lib/twice.op -o a.ptx
     refuses 1 "cannot write no/a.ptx" "$OPGEN" a.op -I lib -o no/a.ptx
