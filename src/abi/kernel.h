@@ -76,11 +76,12 @@ struct og_variant {
     const char *entry;
     enum og_template shape;
     og_axis_set kept;
-    int pack;          // elements in a pack
-    int unroll;        // packs in a chunk
-    // A thread's whole share is one chunk, which it holds through every pass. The loop then has one
-    // dimension and no table: each operand's scale is its stride.
-    bool in_registers;
+    int pack;   // elements in a pack
+    int unroll; // packs in a chunk
+    // One of the loop's dimensions is cut into `unroll` segments, and a chunk is a pack from each.
+    // It then has one index, not one for each pack.
+    bool spaced;
+    bool in_registers; // a thread's whole share is one chunk, which it holds through every pass
     bool general;      // 64-bit indices
     bool asynchronous; // resident operands arrive by cp.async, ahead of their use
     bool overlaps;     // it may start early, as it waits for the kernel before it by itself
@@ -121,6 +122,11 @@ og_operand_set og_crosswise_operands(const struct og_kernel *kernel);
 int og_operand_size(const struct og_operand *operand);
 // Bytes in one pack of each of `operands`.
 int og_pack_bytes(const struct og_kernel *kernel, og_operand_set operands, int pack);
+
+// The indices of the loop that a chunk takes.
+static inline int og_chunk_indices(const struct og_variant *variant) {
+    return variant->spaced ? 1 : variant->unroll;
+}
 
 // Whether a block can go on to further tiles. If not, each tile has blocks of its own.
 bool og_repeats_tiles(const struct og_kernel *kernel, const struct og_variant *variant);

@@ -40,6 +40,7 @@ static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
     code_axis_set(codec, &variant->kept);
     og_code_int(codec, &variant->pack, 1, 16);
     og_code_int(codec, &variant->unroll, 1, 64);
+    og_code_bool(codec, &variant->spaced);
     og_code_bool(codec, &variant->in_registers);
     og_code_bool(codec, &variant->general);
     og_code_bool(codec, &variant->asynchronous);

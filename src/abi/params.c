@@ -26,8 +26,7 @@ struct og_layout og_layout_of(const struct og_kernel *kernel, const struct og_va
         table->offset = layout.bytes;
         table->entry_bytes =
             strides ? (int)sizeof(struct og_table_entry) + (strides + 7) / 8 * 8 : 0;
-        if (i == OG_LOOP_TABLE && variant->in_registers)
-            table->entry_bytes = 0;
+
         layout.bytes += variant->table_dims * table->entry_bytes;
     }
     return layout;

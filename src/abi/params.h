@@ -32,6 +32,8 @@ struct og_tiling {
     struct og_divider rows;        // in a tile
     uint32_t depth;                // threads along the loop
     uint32_t warp_span;            // the warps of a row, rounded up to a power of two
+    struct og_divider segment;     // the length of one
+    uint32_t cut_extent;           // of them all
     // Outer kernels: column c of a tile belongs to row c / fold % rows.
     struct og_divider width; // threads across columns
     struct og_divider fold;
@@ -45,17 +47,15 @@ struct og_tiling {
 struct og_operand_slot {
     uint64_t address; // 0 for a tensor that was left out
     int64_t step;     // bytes from one element of a pack, or from one block's sums, to the next
-    int32_t scale;   // bytes in a unit of the loop table's strides
-    uint32_t unused;
+    int64_t spacing;  // bytes from one segment to the next
+    int64_t scale;    // bytes in a unit of the loop table's strides; it fits 32 bits
 };
 
 // The first entry of a table is the outermost dimension, which needs no division; the others
 // follow from the innermost outwards. Each has a stride for each of the table's operands.
 struct og_table_entry {
-    union {
-        struct og_divider divider;
-        uint64_t extent; // in a general variant
-    };
+    struct og_divider extent; // a general variant has a uint64_t here
+    uint32_t is_cut;          // 1 for the dimension that is cut into segments
 };
 
 struct og_table_layout {

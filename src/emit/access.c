@@ -47,9 +47,12 @@ static void load_operand(struct emitter *e, int operand, int first, int count) {
     // The whole packs come last and unbranched, so that nothing waits for them before their use.
     m_value repeats = is_zero(k, m_cast(k, OPGEN_U32, operand_step(e, operand)));
     m_label whole = m_new_label(k, "whole");
+    pack_address(e, &e->tile, operand, first); // both ways go on from here
+    struct cursor cursor = e->chunk.cursors[operand];
     m_jump_unless(k, whole, m_and(k, repeats, present));
     load_repeated(e, operand, first, count);
     m_place(k, whole);
+    e->chunk.cursors[operand] = cursor;
     load_whole(e, operand, first, count, m_unary(k, OG_NOT, repeats));
 }
 
@@ -74,16 +77,13 @@ void store_packs(struct emitter *e, int u) {
     }
 }
 
-static m_value is_in_tile(struct emitter *e, const struct tile *tile, int u) {
-    return m_lt(e->k, e->chunk.indices[u], tile->limit);
-}
-
 void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set operands) {
+    m_value valid[MAX_UNROLL];
+    mask_chunk(e, tile, valid);
     OG_EACH_OPERAND (i, operands)
         for (int u = 0; u < e->variant->unroll; u++) {
             struct m_address address = pack_address(e, tile, i, u);
-            m_value guard = is_in_tile(e, tile, u);
-            m_prefetch_l2(e->k, address, m_and(e->k, guard, operand_present(e, i)));
+            m_prefetch_l2(e->k, address, m_and(e->k, valid[u], operand_present(e, i)));
         }
 }
 
@@ -119,22 +119,21 @@ void load_slots(struct emitter *e, og_operand_set operands) {
     }
 }
 
-void store_slots(struct emitter *e, og_operand_set operands, m_value guard) {
+void store_slots(struct emitter *e, og_operand_set operands) {
     OG_EACH_OPERAND (i, operands) {
         struct m_address first = first_slot(e, i);
         for (int u = 0; u < e->variant->unroll; u++)
-            m_store_pack(e->k, pack_of(e, i, u), nth_slot(e, first, u),
-                         m_and(e->k, e->chunk.valid[u], guard));
+            m_store_pack(e->k, pack_of(e, i, u), nth_slot(e, first, u), e->chunk.valid[u]);
     }
 }
 
-void fetch_slots(struct emitter *e, const struct tile *tile, m_value guard) {
+void fetch_slots(struct emitter *e, const struct tile *tile) {
+    m_value valid[MAX_UNROLL];
+    mask_chunk(e, tile, valid);
     OG_EACH_OPERAND (i, e->variant->resident) {
         struct m_address first = first_slot(e, i);
-        for (int u = 0; u < e->variant->unroll; u++) {
-            struct m_address from = pack_address(e, tile, i, u);
-            m_copy_async(e->k, nth_slot(e, first, u), from, pack_bytes(e, og_operand_bit(i)),
-                         m_and(e->k, is_in_tile(e, tile, u), guard));
-        }
+        for (int u = 0; u < e->variant->unroll; u++)
+            m_copy_async(e->k, nth_slot(e, first, u), pack_address(e, tile, i, u),
+                         pack_bytes(e, og_operand_bit(i)), valid[u]);
     }
 }

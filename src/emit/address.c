@@ -66,7 +66,8 @@ struct walk {
     og_operand_set operands;
     int count;
     const m_value *indices;
-    m_value *offsets; // [count][operands]: what each starts from, then the result
+    m_value *offsets;   // [count][operands]: what each starts from, then the result
+    m_value *along_cut; // if not NULL, gets the position within a segment
 };
 
 static m_value *offset_of(const struct emitter *e, const struct walk *walk, int n, int operand) {
@@ -86,6 +87,13 @@ static m_value read_stride(struct emitter *e, const struct walk *walk, int opera
     return m_param(e->k, type, og_stride_offset(table, operand), cursor);
 }
 
+static m_value moved_along_cut(struct emitter *e, const struct walk *walk, m_value coordinate,
+                               m_value cursor) {
+    int offset =
+        e->layout.tables[walk->table].offset + (int)offsetof(struct og_table_entry, is_cut);
+    return m_mad(e->k, coordinate, m_param(e->k, OPGEN_U32, offset, cursor), *walk->along_cut);
+}
+
 static void walk_inner_dims(struct emitter *e, const struct walk *walk, const m_value *rest) {
     struct m_kernel *k = e->k;
     const struct og_table_layout *table = &e->layout.tables[walk->table];
@@ -96,7 +104,7 @@ static void walk_inner_dims(struct emitter *e, const struct walk *walk, const m_
     m_jump(k, done, m_eq(k, dims, m_u32(1)));
     struct loop loop = begin_loop(k, "dim", entry);
     struct divider divider = read_divider(e, e->index_type, table->offset, loop.counter);
-    m_value coordinates[MAX_UNROLL];
+    m_value coordinates[MAX_UNROLL] = {0};
     for (int n = 0; n < walk->count; n++) {
         struct division split = divide_by(k, rest[n], divider);
         coordinates[n] = split.remainder;
@@ -107,20 +115,26 @@ static void walk_inner_dims(struct emitter *e, const struct walk *walk, const m_
         for (int n = 0; n < walk->count; n++)
             m_assign(k, *offset_of(e, walk, n, i), moved(e, walk, n, i, coordinates[n], stride));
     }
+    if (walk->along_cut)
+        m_assign(k, *walk->along_cut, moved_along_cut(e, walk, coordinates[0], loop.counter));
     end_loop(k, loop, entry, m_mul(k, dims, entry));
     m_place(k, done);
 }
 
 static void walk_table(struct emitter *e, const struct walk *walk) {
-    if (!walk->operands)
+    if (!walk->operands && !walk->along_cut)
         return;
-    m_value rest[MAX_UNROLL];
+    if (walk->along_cut)
+        *walk->along_cut = m_variable(e->k, m_u32(0));
+    m_value rest[MAX_UNROLL] = {0};
     for (int n = 0; n < walk->count; n++) {
         rest[n] = m_variable(e->k, walk->indices[n]);
         OG_EACH_OPERAND (i, walk->operands)
             *offset_of(e, walk, n, i) = m_variable(e->k, *offset_of(e, walk, n, i));
     }
     walk_inner_dims(e, walk, rest);
+    if (walk->along_cut)
+        *walk->along_cut = moved_along_cut(e, walk, rest[0], M_ALWAYS);
     OG_EACH_OPERAND (i, walk->operands) {
         m_value stride = read_stride(e, walk, i, M_ALWAYS);
         for (int n = 0; n < walk->count; n++)
@@ -168,12 +182,14 @@ void locate_thread(struct emitter *e) {
 
 static void locate_bases(struct emitter *e, struct tile *tile, enum og_table table, m_value index,
                          og_operand_set operands) {
-    struct walk walk = {table, operands & e->layout.tables[table].operands, 1, &index, tile->bases};
+    struct walk walk = {table, operands & e->layout.tables[table].operands, 1, &index, tile->bases,
+                        NULL};
     OG_EACH_OPERAND (i, walk.operands) {
         tile->bases[i] = operand_address(e, i);
         bool moves = e->described.operands[i].axes & e->variant->kept;
         // A map's planner may turn any dimension into rows.
-        if (!moves && (e->variant->rounds || !e->described.operands[i].axes))
+        if (!moves &&
+            ((e->variant->rounds && table == OG_ROW_TABLE) || !e->described.operands[i].axes))
             walk.operands &= ~og_operand_bit(i);
     }
     walk_table(e, &walk);
@@ -199,40 +215,69 @@ struct tile locate_tile(struct emitter *e, m_value index, og_operand_set operand
     return tile;
 }
 
-void locate_chunk(struct emitter *e, m_value number) {
-    struct m_kernel *k = e->k;
+static void walk_loop(struct emitter *e, og_operand_set operands, m_value *along_cut) {
     struct chunk *chunk = &e->chunk;
-    m_value depth = as_index(e, TILING(e, depth));
-    m_value index = m_mad(k, number, TILING_INDEX(e, advance), e->thread.begin);
-    chunk->number = number;
-    chunk->located = 0;
-    for (int u = 0; u < e->variant->unroll; u++) {
-        chunk->indices[u] = u ? m_add(k, chunk->indices[u - 1], depth) : index;
-        chunk->valid[u] = m_lt(k, chunk->indices[u], e->tile.limit);
-    }
-}
-
-void locate_operands(struct emitter *e, og_operand_set operands) {
-    struct chunk *chunk = &e->chunk;
-    bool flat = e->variant->in_registers;
-    struct walk walk = {OG_LOOP_TABLE, operands & ~chunk->located, e->variant->unroll,
-                        chunk->indices, chunk->offsets};
+    struct walk walk = {OG_LOOP_TABLE,
+                        operands & ~chunk->located,
+                        og_chunk_indices(e->variant),
+                        chunk->indices,
+                        chunk->offsets,
+                        along_cut};
     for (int u = 0; u < walk.count; u++)
         OG_EACH_OPERAND (i, walk.operands)
-            *offset_of(e, &walk, u, i) = flat ? chunk->indices[u] : m_bits(e->index_type, 0);
-    if (!flat)
-        walk_table(e, &walk);
+            *offset_of(e, &walk, u, i) = m_bits(e->index_type, 0);
+    walk_table(e, &walk);
     chunk->located |= operands;
 }
 
-struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u) {
-    m_value offset = e->chunk.offsets[u * e->described.operand_count + operand];
-    struct m_address address = {.space = M_GLOBAL};
-    if (e->variant->general) {
-        address.base = m_add(e->k, tile->bases[operand], offset);
-    } else {
-        m_value scale = slot_field(e, operand, offsetof(struct og_operand_slot, scale), OPGEN_I32);
-        address.base = m_mad(e->k, m_bitcast(e->k, OPGEN_I32, offset), scale, tile->bases[operand]);
+void locate_operands(struct emitter *e, og_operand_set operands) {
+    walk_loop(e, operands, NULL);
+}
+
+void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
+    struct m_kernel *k = e->k;
+    for (int u = 0; u < og_chunk_indices(e->variant); u++)
+        valid[u] = m_lt(k, e->chunk.indices[u], tile->limit);
+    if (!e->variant->spaced)
+        return;
+    m_value packs = m_select(k, valid[0], e->chunk.segments, m_u32(0));
+    for (int u = 1; u < e->variant->unroll; u++)
+        valid[u] = m_lt(k, m_u32((uint32_t)u), packs);
+}
+
+void locate_chunk(struct emitter *e, m_value number, og_operand_set operands) {
+    struct m_kernel *k = e->k;
+    struct chunk *chunk = &e->chunk;
+    chunk->number = number;
+    chunk->located = 0;
+    chunk->indices[0] = m_mad(k, number, TILING_INDEX(e, advance), e->thread.begin);
+    for (int u = 1; u < og_chunk_indices(e->variant); u++)
+        chunk->indices[u] = m_add(k, chunk->indices[u - 1], as_index(e, TILING(e, depth)));
+    m_value along_cut = M_ALWAYS;
+    walk_loop(e, operands, e->variant->spaced ? &along_cut : NULL);
+    if (e->variant->spaced) {
+        m_value after = m_sub(k, m_sub(k, TILING(e, cut_extent), m_u32(1)), along_cut);
+        chunk->segments = m_add(k, DIVIDE(e, after, segment).quotient, m_u32(1));
     }
-    return address;
+    mask_chunk(e, &e->tile, chunk->valid);
+}
+
+static m_value address_from_offset(struct emitter *e, const struct tile *tile, int operand, int n) {
+    m_value offset = e->chunk.offsets[n * e->described.operand_count + operand];
+    if (e->variant->general)
+        return m_add(e->k, tile->bases[operand], offset);
+    m_value scale = slot_field(e, operand, offsetof(struct og_operand_slot, scale), OPGEN_I32);
+    return m_mad(e->k, m_bitcast(e->k, OPGEN_I32, offset), scale, tile->bases[operand]);
+}
+
+struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u) {
+    struct cursor *cursor = &e->chunk.cursors[operand];
+    if (!e->variant->spaced || !u)
+        *cursor = (struct cursor){u, address_from_offset(e, tile, operand, u)};
+    for (; cursor->u < u; cursor->u++) {
+        m_value spacing =
+            slot_field(e, operand, offsetof(struct og_operand_slot, spacing), OPGEN_U64);
+        cursor->address = m_add(e->k, cursor->address, spacing);
+    }
+    return (struct m_address){.space = M_GLOBAL, .base = cursor->address};
 }

@@ -47,9 +47,11 @@ static struct record zeros_like(struct emitter *e, struct record record) {
     return zeros;
 }
 
-void spread_row_values(struct emitter *e, const bool *results, const bool *needed, int pass) {
+void spread_row_values(struct emitter *e, const bool *needed, int pass) {
     struct m_kernel *k = e->k;
-    struct record values = frontier(e, results, needed);
+    int before = m_instruction_count(k);
+    struct record values =
+        frontier(e, pass_results(&e->schedule, e->kernel, &e->rounds, pass), needed);
     int bytes = record_bytes(values);
     if (bytes > e->variant->spread_bytes)
         e->variant->spread_bytes = bytes;
@@ -66,6 +68,7 @@ void spread_row_values(struct emitter *e, const bool *results, const bool *neede
         struct m_address address = swizzled(e, area, row_of_column(e, v), bytes);
         e->columns[v] = load_record(e, zeros, address, M_ALWAYS);
     }
+    e->variant->tile_cost += m_instruction_count(k) - before;
 }
 
 // The block's partial results lie as [any][row][fold], and a row's are numbered [any][fold].

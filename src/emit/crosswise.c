@@ -77,8 +77,7 @@ void finish_crosswise(struct emitter *e) {
         add_other_rows(e, sum);
     m_place(k, alone);
     e->tile.limit = m_select(k, is_zero(k, e->thread.row), e->thread.end, m_u32(0));
-    locate_chunk(e, m_u32(0));
-    locate_operands(e, og_crosswise_operands(&e->described));
+    locate_chunk(e, m_u32(0), og_crosswise_operands(&e->described));
     for (int sum = 0; sum < e->kernel->crosswise.count; sum++)
         store_part(e, sum);
 }

@@ -33,9 +33,16 @@ struct tile {
     m_value bases[OG_MAX_OPERANDS];
 };
 
+struct cursor {
+    int u;
+    m_value address;
+};
+
 struct chunk {
     m_value number;
+    struct cursor cursors[OG_MAX_OPERANDS];
     m_value indices[MAX_UNROLL], valid[MAX_UNROLL];
+    m_value segments; // of a spaced chunk, those that reach as far as its index
     og_operand_set located;
     m_value *offsets;     // [unroll][operands]
     struct m_pack *packs; // [unroll][operands]
@@ -101,10 +108,12 @@ m_value operand_present(struct emitter *e, int operand);
 void locate_thread(struct emitter *e);
 // Finds the thread's row and packs in a tile, with the bases of `operands`.
 struct tile locate_tile(struct emitter *e, m_value index, og_operand_set operands);
-// Starts chunk `number` of the loop, with no offsets yet.
-void locate_chunk(struct emitter *e, m_value number);
+// Starts chunk `number` of the loop, with the offsets of `operands`. Others can follow.
+void locate_chunk(struct emitter *e, m_value number, og_operand_set operands);
 void locate_operands(struct emitter *e, og_operand_set operands);
-// Of pack `u` of the chunk.
+// Which packs the chunk has in a tile.
+void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid);
+// Of pack `u` of the chunk. Each follows from the last, so ask for them in order from 0.
 struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u);
 
 // ---- values.c
@@ -131,8 +140,8 @@ void store_packs(struct emitter *e, int u);
 void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set operands);
 // The thread's own slots in shared memory, for the chunk.
 void load_slots(struct emitter *e, og_operand_set operands);
-void store_slots(struct emitter *e, og_operand_set operands, m_value guard);
-void fetch_slots(struct emitter *e, const struct tile *tile, m_value guard);
+void store_slots(struct emitter *e, og_operand_set operands);
+void fetch_slots(struct emitter *e, const struct tile *tile);
 
 // ---- record.c
 
@@ -183,7 +192,7 @@ void leave_team(struct emitter *e);
 
 // ---- columns.c: the outer template's way between rows and columns
 
-void spread_row_values(struct emitter *e, const bool *results, const bool *needed, int pass);
+void spread_row_values(struct emitter *e, const bool *needed, int pass);
 struct record gather_columns(struct emitter *e, int round, const struct record *columns);
 
 // ---- crosswise.c

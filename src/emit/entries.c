@@ -7,15 +7,18 @@ enum {
     // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
     MOST_CHUNK_COST = 1400,
     MOST_REGISTERS = 255,
-    // What ptxas needs above the values that are live, to order instructions well without spilling.
-    SPARE_REGISTERS = 14,
 };
 
+// ptxas needs more than the values that are live, as it moves loads and their addresses up.
+static int registers_wanted(const struct og_variant *variant, int pressure) {
+    return pressure + 12 + (variant->pack == 1 ? variant->unroll : 0);
+}
+
 // Each limit is the most that still lets another four warps onto a multiprocessor.
-static int register_limit(int pressure) {
-    static const int limits[] = {40, 48, 56, 64, 72, 80, 96, 128, 168};
+static int register_limit(int wanted) {
+    static const int limits[] = {32, 40, 48, 56, 64, 72, 80, 96, 128, 168};
     for (int i = 0; i < COUNT_OF(limits); i++)
-        if (pressure + SPARE_REGISTERS <= limits[i])
+        if (wanted <= limits[i])
             return limits[i];
     return MOST_REGISTERS;
 }
@@ -56,9 +59,10 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     if (fault)
         diagnose(printer->diagnostics, (struct span){0}, "internal error in %s: %s", variant->entry,
                  fault);
-    if (fault || (!variant->general && summary.pressure + SPARE_REGISTERS > MOST_REGISTERS))
+    int wanted = registers_wanted(variant, summary.pressure);
+    if (fault || (!variant->general && wanted > MOST_REGISTERS))
         return false;
-    variant->registers = register_limit(summary.pressure);
+    variant->registers = register_limit(wanted);
     if (summary.ptx_version > printer->ptx_version)
         printer->ptx_version = summary.ptx_version;
     if (printer->options->dump == STAGE_MACHINE)

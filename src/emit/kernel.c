@@ -64,15 +64,12 @@ static void store_rows(struct emitter *e, m_label done) {
     }
 }
 
-// Returns what the pass needs at its elements.
+// Computes the row values that a pass needs, and returns all that it needs.
 static const bool *prepare_pass(struct emitter *e, int pass) {
     int before = m_instruction_count(e->k);
-    const bool *results = pass_results(&e->schedule, e->kernel, &e->rounds, pass);
     bool *needed = pass_results(&e->schedule, e->kernel, &e->rounds, pass);
     add_inputs(&e->schedule, needed);
     evaluate_row(e, needed, m_true());
-    if (e->variant->shape == OG_OUTER)
-        spread_row_values(e, results, needed, pass);
     e->variant->tile_cost += m_instruction_count(e->k) - before;
     return needed;
 }

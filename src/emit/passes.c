@@ -60,8 +60,7 @@ void load_registers(struct emitter *e) {
     int before = m_instruction_count(e->k);
     og_operand_set inputs = eager_inputs(e);
     m_comment(e->k, "load the thread's share of the row");
-    locate_chunk(e, m_u32(0));
-    locate_operands(e, inputs);
+    locate_chunk(e, m_u32(0), e->elements);
     load_fresh(e, inputs, 0, e->variant->unroll);
     // Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.
     if (e->kernel->crosswise.count) {
@@ -74,7 +73,7 @@ void load_registers(struct emitter *e) {
 static struct record pass_in_registers(struct emitter *e, const struct pass *pass) {
     int before = m_instruction_count(e->k);
     og_operand_set loaded = eager_inputs(e) | packed_inputs(e, reads_in(e, 0, pass->number));
-    locate_operands(e, (pass->reads & ~loaded) | pass->writes);
+
     for (int u = 0; u < e->variant->unroll; u++) {
         load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u, 1);
         compute_pack(e, pass, u);
@@ -95,9 +94,8 @@ void fetch_first_tile(struct emitter *e) {
     m_jump(k, fetched, is_zero(k, TILING(e, resident_chunks)));
     e->tile = locate_tile(e, e->thread.first_tile, e->variant->resident);
     struct loop loop = begin_loop(k, "fetch", m_u32(0));
-    locate_chunk(e, loop.counter);
-    locate_operands(e, e->variant->resident);
-    fetch_slots(e, &e->tile, m_true());
+    locate_chunk(e, loop.counter, e->variant->resident);
+    fetch_slots(e, &e->tile);
     end_loop(k, loop, m_u32(1), TILING(e, resident_chunks));
     m_place(k, fetched);
 }
@@ -137,19 +135,26 @@ static void load_resident(struct emitter *e, og_operand_set operands, bool await
 }
 
 // With `next`, the next tile's packs are fetched into each slot as soon as it has been read.
-static void load_chunk(struct emitter *e, const struct pass *pass, const struct tile *next) {
+static void load_chunk(struct emitter *e, const struct pass *pass, m_value number,
+                       const struct tile *next) {
     const struct og_variant *variant = e->variant;
     og_operand_set kept = reads_in(e, 0, pass->number) & variant->resident;
     og_operand_set in_slots = pass->reads & (variant->asynchronous ? variant->resident : kept);
     og_operand_set direct = packed_inputs(e, pass->reads) & ~in_slots;
-    locate_operands(e, (pass->reads & ~in_slots) | pass->writes | (next ? variant->resident : 0));
+    locate_chunk(e, number,
+                 (pass->reads & ~in_slots) | pass->writes | (next ? variant->resident : 0));
     load_fresh(e, direct, 0, variant->unroll);
     if (in_slots)
         load_resident(e, in_slots, variant->asynchronous && !kept);
-    if (direct & variant->resident)
-        store_slots(e, direct & variant->resident, is_resident(e));
+    if (!next && !(direct & variant->resident))
+        return;
+    m_label filled = m_new_label(e->k, "filled");
+    m_jump_unless(e->k, filled, is_resident(e));
     if (next)
-        fetch_slots(e, next, is_resident(e));
+        fetch_slots(e, next);
+    else
+        store_slots(e, direct & variant->resident);
+    m_place(e->k, filled);
 }
 
 static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
@@ -164,8 +169,7 @@ static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
     int before = m_instruction_count(k);
     struct loop loop = begin_loop(k, "chunk", m_bits(e->index_type, 0));
     forget_elements(e);
-    locate_chunk(e, chunk_in_turn(e, pass, loop.counter));
-    load_chunk(e, pass, refills ? &next : NULL);
+    load_chunk(e, pass, chunk_in_turn(e, pass, loop.counter), refills ? &next : NULL);
     for (int u = 0; u < e->variant->unroll; u++)
         compute_pack(e, pass, u);
     for (int v = 0; v < rows; v++)
@@ -188,6 +192,8 @@ struct record emit_pass(struct emitter *e, int number, const bool *needed) {
     OG_EACH_OPERAND (i, e->elements)
         if (pass.is_last && e->described.operands[i].written)
             pass.writes |= og_operand_bit(i);
+    if (e->variant->shape == OG_OUTER)
+        spread_row_values(e, needed, number);
     m_comment(e->k, arena_printf(e->arena, "pass %d over the elements", number));
     return e->variant->in_registers ? pass_in_registers(e, &pass) : pass_in_loop(e, &pass);
 }

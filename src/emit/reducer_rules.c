@@ -181,7 +181,8 @@ static void merge_moments(const struct reducing *r, m_value *state, const m_valu
 static struct outcome finish_moments(const struct reducing *r, const m_value *state) {
     struct m_kernel *k = r->k;
     m_value count = row_count(r);
-    m_value offset = m_mul(k, state[LINEAR], rough_inverse(r, count));
+    m_value offset = r->type == OPGEN_F64 ? m_div(k, state[LINEAR], count)
+                                          : m_mul(k, state[LINEAR], rough_inverse(r, count));
     m_value squares = m_mad(k, m_unary(k, OG_NEG, offset), state[LINEAR], state[SQUARED]);
     return (struct outcome){.result = m_div(k, m_max(k, squares, number(r, 0)), count),
                             .centre = m_add(k, state[CENTRE], offset)};

@@ -86,7 +86,13 @@ static void count_operand(const struct og_walk *walk, const struct og_grid *grid
     double fast = least_of(outer ? grid->width : grid->lanes, OG_WARP), slow = OG_WARP / fast;
     struct og_footprint warp =
         footprint_of(walk, operand, outer ? fast : slow, outer ? slow : fast);
-    double accesses = most_of(packs / grid->depth, 1) * grid->block / OG_WARP;
+    double accesses =
+        most_of(packs / grid->depth, 1) * grid->block / OG_WARP *
+        (variant->spaced
+             ? most_of((double)walk->cut_extent /
+                           most_of((double)walk->tables[OG_LOOP_TABLE].items[walk->cut].extent, 1),
+                       1)
+             : 1);
     double kept = least_of((double)grid->slots * grid->depth / packs, 1);
     double again = described->written || variant->in_registers ? 0 : variant->passes - 1;
     if (variant->resident & og_operand_bit(operand))
@@ -98,7 +104,7 @@ static void count_operand(const struct og_walk *walk, const struct og_grid *grid
         work->sectors += accesses * warp.pieces * most_of(warp.run / SECTOR, 1);
 
     double contiguous =
-        og_team_waits(variant) || grid->team == 1 ? packs : grid->depth * variant->unroll;
+        og_team_waits(variant) || grid->team == 1 ? packs : grid->depth * og_chunk_indices(variant);
     struct og_footprint block =
         footprint_of(walk, operand, outer ? grid->width : grid->rows, contiguous);
     bytes *= most_of(SECTOR / block.run, 1);
@@ -140,8 +146,8 @@ static struct og_work count_work(const struct og_walk *walk, const struct og_gri
         else
             work.reads += space->bytes[i] / (double)grid->tiles / (double)grid->team;
     }
-    double kept =
-        least_of((double)og_divide_up(grid->slots, variant->unroll), (double)grid->chunks);
+    double kept = least_of((double)og_divide_up(grid->slots, og_chunk_indices(variant)),
+                           (double)grid->chunks);
     double passes = variant->in_registers ? 1 : variant->passes;
     work.trips = ((double)grid->chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept);
     count_combining(walk, grid, &work);

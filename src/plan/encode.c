@@ -39,11 +39,12 @@ static void encode_table(const struct og_encoder *e, int table) {
     for (int at = 0; at < dims->count && layout->entry_bytes; at++) {
         const struct og_dim *dim = &dims->items[at];
         int entry = (at + 1) % dims->count * layout->entry_bytes;
-        struct og_table_entry head = {.extent = (uint64_t)dim->extent};
-        if (!e->walk->variant->general)
-            head.divider = make_divider(dim->extent);
-        put_param(e, layout->offset + entry, &head,
-                  e->walk->variant->general ? sizeof head.extent : sizeof head.divider);
+        if (e->walk->variant->general) {
+            put_param(e, layout->offset + entry, &dim->extent, sizeof dim->extent);
+        } else {
+            struct og_table_entry head = {make_divider(dim->extent), at == e->walk->cut};
+            put_param(e, layout->offset + entry, &head, sizeof head);
+        }
         OG_EACH_OPERAND (i, layout->operands) {
             int64_t stride = dim->strides[i] / (table == OG_LOOP_TABLE ? e->walk->scales[i] : 1);
             put_param(e, og_stride_offset(layout, i) + entry, &stride,
@@ -55,8 +56,8 @@ static void encode_table(const struct og_encoder *e, int table) {
 static void encode_operand(const struct og_encoder *e, int i) {
     const struct og_space *space = e->walk->space;
     const struct og_operand *operand = &space->kernel->operands[i];
-    struct og_operand_slot slot = {.step = e->walk->steps[i],
-                                   .scale = (int32_t)e->walk->scales[i]};
+    struct og_operand_slot slot = {
+        .step = e->walk->steps[i], .scale = e->walk->scales[i], .spacing = e->walk->spacings[i]};
     struct og_patch patch = {operand->written ? OG_PATCH_WRITE : OG_PATCH_READ, operand->index,
                              og_slot_offset(&e->walk->layout, i), space->starts[i]};
     if (operand->source == OG_FROM_POSITION)
@@ -88,7 +89,7 @@ static void encode_fact(const struct og_encoder *e, int i) {
 
 static void share_loop(const struct og_walk *walk, const struct og_grid *grid,
                        struct og_tiling *g) {
-    int64_t chunk = (int64_t)grid->depth * walk->variant->unroll,
+    int64_t chunk = (int64_t)grid->depth * og_chunk_indices(walk->variant),
             count = walk->counts[OG_LOOP_TABLE];
     g->chunks = (uint64_t)grid->chunks;
     if (og_team_waits(walk->variant)) {
@@ -113,6 +114,8 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .rows = make_divider(grid->rows),
         .depth = (uint32_t)grid->depth,
         .warp_span = (uint32_t)og_power_above(grid->lanes / OG_WARP),
+        .segment = make_divider(walk->tables[OG_LOOP_TABLE].items[walk->cut].extent),
+        .cut_extent = (uint32_t)walk->cut_extent,
         .width = make_divider(grid->width),
         .fold = make_divider(walk->fold),
         .entries = (uint32_t)(grid->depth * walk->fold * walk->repeats),
@@ -120,7 +123,7 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .exchange_at = (uint32_t)shared.exchange_at,
         .resident_at = (uint32_t)shared.resident_at,
         .warp_bytes = (uint32_t)shared.warp_bytes,
-        .resident_chunks = (uint32_t)og_divide_up(grid->slots, walk->variant->unroll),
+        .resident_chunks = (uint32_t)og_divide_up(grid->slots, og_chunk_indices(walk->variant)),
         .last_phase = (uint32_t)walk->variant->rounds,
     };
     for (int table = 0; table < OG_TABLE_COUNT; table++) {

@@ -14,7 +14,7 @@ static int64_t loop_count(const struct og_grid_visitor *v) {
 }
 
 static int64_t chunk_packs(const struct og_grid_visitor *v, const struct og_grid *grid) {
-    return (int64_t)grid->depth * v->walk->variant->unroll;
+    return (int64_t)grid->depth * og_chunk_indices(v->walk->variant);
 }
 
 static int blocks_that_fit(const struct og_grid_visitor *v, const struct og_grid *grid) {
@@ -68,8 +68,7 @@ static void share_single_pass(const struct og_grid_visitor *v, struct og_grid gr
 
 // The packs that each thread can keep, with `blocks` on a multiprocessor.
 static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid grid, int blocks) {
-    const struct og_variant *variant = v->walk->variant;
-    int bytes = og_pack_bytes(v->walk->space->kernel, variant->resident, variant->pack);
+    int bytes = og_slot_bytes(v->walk);
     grid.slots = 0;
     int64_t room = og_shared_budget(v->device, blocks) - og_shared_layout(v->walk, &grid).bytes;
     return bytes ? og_max(room, 0) / bytes / grid.block : 0;
@@ -78,7 +77,7 @@ static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid gri
 // A team that reads its tile again takes an even share each, and keeps what it can of that.
 static void offer_resident(const struct og_grid_visitor *v, struct og_grid grid, int64_t team,
                            int64_t capacity) {
-    int64_t unroll = v->walk->variant->unroll,
+    int64_t unroll = og_chunk_indices(v->walk->variant),
             steps = og_max(og_divide_up(loop_count(v), grid.depth), 1);
     int64_t each = og_divide_up(steps, team);
     grid.team = og_divide_up(steps, each);
@@ -161,7 +160,8 @@ static void shape_inner(const struct og_grid_visitor *v, int64_t lanes) {
 
 static void list_inner(const struct og_grid_visitor *v) {
     const struct og_variant *variant = v->walk->variant;
-    int64_t count = og_max(loop_count(v), 1), for_one_chunk = og_divide_up(count, variant->unroll);
+    int64_t count = og_max(loop_count(v), 1),
+            for_one_chunk = og_divide_up(count, og_chunk_indices(variant));
     for (int64_t lanes = 1; lanes < 2 * count && lanes <= OG_MAX_BLOCK; lanes *= 2)
         if (!variant->in_registers || (lanes >= for_one_chunk && lanes <= OG_WARP))
             shape_inner(v, lanes);

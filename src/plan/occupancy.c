@@ -16,14 +16,19 @@ static int64_t exchange_bytes(const struct og_walk *walk, const struct og_grid *
     return bytes * grid->block;
 }
 
+int og_slot_bytes(const struct og_walk *walk) {
+    const struct og_variant *variant = walk->variant;
+    return variant->unroll / og_chunk_indices(variant) *
+           og_pack_bytes(walk->space->kernel, variant->resident, variant->pack);
+}
+
 struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_grid *grid) {
     const struct og_variant *variant = walk->variant;
     struct og_shared shared = {.spread_at = grid->lanes > OG_WARP ? og_ladder_bytes(variant) : 0};
     shared.exchange_at =
         shared.spread_at + og_round_up(grid->rows, OG_SWIZZLE) * variant->spread_bytes;
     shared.resident_at = shared.exchange_at + exchange_bytes(walk, grid);
-    shared.warp_bytes = grid->slots * OG_WARP *
-                        og_pack_bytes(walk->space->kernel, variant->resident, variant->pack);
+    shared.warp_bytes = grid->slots * OG_WARP * og_slot_bytes(walk);
     shared.bytes = shared.resident_at + grid->block / OG_WARP * shared.warp_bytes;
     return shared;
 }

@@ -41,6 +41,9 @@ struct og_walk {
     struct og_dims tables[OG_TABLE_COUNT];
     int64_t counts[OG_TABLE_COUNT];
     int64_t steps[OG_MAX_OPERANDS], scales[OG_MAX_OPERANDS];
+    // A spaced variant's loop has dimension `cut` in segments; the table holds the first of them.
+    int cut;
+    int64_t cut_extent, spacings[OG_MAX_OPERANDS];
     // In the outer template, `fold` adjacent columns are of one row. Where too few rows are
     // adjacent to fill whole packs, a tile is `fixed_rows` of them, `repeats` times over.
     int64_t fold, fixed_rows, repeats;
@@ -51,7 +54,7 @@ struct og_grid {
     int block, lanes, rows, width, depth;
     int64_t tiles, team, teams;
     int64_t chunks;
-    int64_t slots; // resident packs of each thread
+    int64_t slots; // the indices whose packs each thread keeps in shared memory
     bool phased;   // the team meets between launches
 };
 
@@ -129,6 +132,7 @@ void og_list_grids(const struct og_grid_visitor *visitor);
 
 // ---- occupancy.c
 
+int og_slot_bytes(const struct og_walk *walk);
 struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_grid *grid);
 // Blocks on one multiprocessor at once, at least; 0 if one does not fit.
 int og_occupancy(const struct og_device *device, const struct og_variant *variant, int block,

@@ -189,11 +189,41 @@ static bool scale_offsets(struct og_walk *walk, int operand) {
         reach += (loop->items[at].extent - 1) * stride;
     }
     walk->scales[operand] = scale && !walk->variant->general ? scale : 1;
-    if (walk->variant->in_registers) {
-        walk->scales[operand] = loop->items[0].strides[operand];
-        return loop->count == 1 && scale <= INT32_MAX;
-    }
+
     return walk->variant->general || (scale <= INT32_MAX && reach / og_max(scale, 1) <= INT32_MAX);
+}
+
+// Segments start on whole cache lines where that wastes little.
+static int64_t segment_length(const struct og_walk *walk, int at) {
+    int64_t length =
+        og_divide_up(walk->tables[OG_LOOP_TABLE].items[at].extent, walk->variant->unroll);
+    int64_t line = walk->variant->pack > 1 ? 8 : 64;
+    return !at && length > 16 * line ? og_round_up(length, line) : length;
+}
+
+// Cuts the dimension that leaves the fewest packs masked. Cutting the fastest into short segments
+// would scatter a warp's accesses.
+static bool cut_loop(struct og_walk *walk) {
+    struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
+    if (!loop->count)
+        append_dim(loop, &(struct og_dim){.extent = 1});
+    double least = 0;
+    for (int at = 0; at < loop->count; at++) {
+        double length = (double)og_max(segment_length(walk, at), 1);
+        double waste = length / (double)og_max(loop->items[at].extent, 1);
+        if (!at && walk->variant->shape == OG_INNER)
+            waste *= 1 + 16 / (length * walk->variant->pack);
+        if (!at || waste < 0.95 * least) {
+            least = waste;
+            walk->cut = at;
+        }
+    }
+    struct og_dim *cut = &loop->items[walk->cut];
+    walk->cut_extent = cut->extent;
+    cut->extent = segment_length(walk, walk->cut);
+    OG_EACH_OPERAND (i, in_loop(walk))
+        walk->spacings[i] = cut->strides[i] * cut->extent;
+    return walk->cut_extent <= most_narrow_count;
 }
 
 static bool count_table(struct og_walk *walk, int table) {
@@ -219,7 +249,7 @@ bool og_make_walk(const struct og_space *space, const struct og_variant *variant
         return false;
     for (int table = 0; table < OG_TABLE_COUNT; table++)
         merge_dims(&walk->tables[table], walk->layout.tables[table].operands);
-    if (variant->pack > 1 && !make_packs(walk))
+    if ((variant->pack > 1 && !make_packs(walk)) || (variant->spaced && !cut_loop(walk)))
         return false;
     for (int table = 0; table < OG_TABLE_COUNT; table++)
         if (!count_table(walk, table))

@@ -7,7 +7,8 @@ enum {
     PACK_BYTES = 16,
     MOST_IN_PACK = 8,
     PACKED_UNROLL = 4, // 64 bytes of each operand in flight for each thread
-    SCALAR_UNROLL = 8,
+    MOST_PACKS = 8,
+    SCALAR_UNROLL = 16,
     FAST_TABLE_DIMS = 4,
 };
 
@@ -53,6 +54,7 @@ static og_operand_set reread_operands(const struct lister *l, const struct round
 
 static void add(const struct lister *l, struct og_variant variant) {
     struct rounds rounds = plan_rounds(l->schedule, l->kernel, !variant.in_registers);
+    variant.spaced = !variant.general && (variant.pack == 1 || variant.in_registers);
     variant.rounds = rounds.count;
     variant.passes = rounds.passes;
     if (!variant.in_registers && !variant.general)
@@ -69,7 +71,7 @@ static void add(const struct lister *l, struct og_variant variant) {
 }
 
 static void add_looped(const struct lister *l, enum og_template shape, og_axis_set kept, int pack) {
-    int unroll = pack > 1 ? PACKED_UNROLL : SCALAR_UNROLL;
+    int unroll = pack > 1 ? PACKED_UNROLL : l->pack > 2 ? SCALAR_UNROLL : SCALAR_UNROLL / 2;
     add(l, (struct og_variant){.shape = shape, .kept = kept, .pack = pack, .unroll = unroll});
 }
 
@@ -116,7 +118,7 @@ static void list_for_map(const struct lister *l) {
 static void list_in_registers(const struct lister *l) {
     int most = l->kernel->crosswise.count ? 16 : 32;
     for (int elements = most; elements >= most / 4 && elements >= l->pack; elements /= 2)
-        if (elements / l->pack <= SCALAR_UNROLL)
+        if (elements / l->pack <= MOST_PACKS)
             add_in_registers(l, l->pack, elements);
     add_in_registers(l, 1, most / 2);
 }
