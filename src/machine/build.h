@@ -43,8 +43,9 @@ m_value m_bitcast(struct m_kernel *k, opgen_type target, m_value a);
 
 #define M_BINARY_OPERATORS(X)                                                                      \
     X(add, ADD)                                                                                    \
-    X(sub, SUB) X(mul, MUL) X(div, DIV) X(min, MIN) X(max, MAX) X(and, AND) X(or, OR) X(xor, XOR)  \
-        X(shl, SHL) X(shr, SHR) X(eq, EQ) X(ne, NE) X(lt, LT) X(le, LE)
+    X(sub, SUB)                                                                                    \
+    X(mul, MUL) X(div, DIV) X(min, MIN) X(max, MAX) X(and, AND) X(or, OR) X(xor, XOR) X(shl, SHL)  \
+        X(shr, SHR) X(eq, EQ) X(ne, NE) X(lt, LT) X(le, LE)
 
 #define M_DEFINE_BINARY(name, op)                                                                  \
     static inline m_value m_##name(struct m_kernel *k, m_value a, m_value b) {                     \

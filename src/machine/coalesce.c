@@ -67,16 +67,6 @@ void m_merge_assignments(struct m_kernel *k) {
 
 // ---- mov t, v; add u, t, 1  becomes  add u, v, 1
 
-static void rename_reads(struct m_instruction *instruction, const m_operand *original) {
-    if (instruction->opcode == MI_MOV && original[instruction->operands[0]])
-        instruction->opcode = MI_NONE;
-    if (original[instruction->guard])
-        instruction->guard = original[instruction->guard];
-    for (int j = instruction->result_count; j < instruction->operand_count; j++)
-        if (m_is_register(instruction->operands[j]) && original[instruction->operands[j]])
-            instruction->operands[j] = original[instruction->operands[j]];
-}
-
 // Whatever runs while a copy is live lies within its interval, so no other write can matter.
 void m_merge_copies(struct m_kernel *k, const struct m_interval *intervals) {
     m_operand *original = ARENA_ARRAY(k->arena, m_operand, k->registers.count);
@@ -95,5 +85,5 @@ void m_merge_copies(struct m_kernel *k, const struct m_interval *intervals) {
             original[copy] = variable;
     }
     for (int i = 0; i < k->code.count; i++)
-        rename_reads(&k->code.items[i], original);
+        m_rename_reads(&k->code.items[i], original);
 }

@@ -23,6 +23,7 @@ struct m_summary m_finish(struct m_kernel *k, bool allocate) {
     m_merge_copies(k, m_analyse_liveness(k).intervals);
     m_remove_idle_jumps(k);
     m_compact(k);
+    m_share_values(k);
     m_merge_assignments(k);
     struct m_liveness liveness = m_analyse_liveness(k);
     m_allocate(k, liveness.intervals, allocate);

@@ -13,10 +13,10 @@ enum { SET_BITS = 64 };
 struct analysis {
     struct m_kernel *k;
     int *bit_of, *register_at;
-    int words;         // in a block's set
-    uint64_t *live_in; // `words` for each block
-    uint64_t *live;    // at the current point, with a bit for every register
-    int pressure;      // at the current point
+    int words;                     // in a block's set
+    uint64_t *live_in;             // `words` for each block
+    uint64_t *live;                // at the current point, with a bit for every register
+    int live_count[M_CLASS_COUNT]; // at the current point, without the free ones
     struct m_liveness result;
 };
 
@@ -90,7 +90,8 @@ static bool is_needed(const struct analysis *a, const struct m_instruction *inst
     for (int j = 0; j < instruction->result_count; j++)
         if (is_live(a, instruction->operands[j]))
             return true;
-    return m_opcodes[instruction->opcode].effect != M_PURE;
+    enum m_effect effect = m_opcodes[instruction->opcode].effect;
+    return effect == M_ACTS || effect == M_NOTE;
 }
 
 static void step_back(struct analysis *a, const struct m_instruction *instruction) {
@@ -142,10 +143,18 @@ static void solve(struct analysis *a) {
 
 // ---- Removing and measuring
 
-static int weight(const struct analysis *a, m_operand r) {
-    static const int words[M_CLASS_COUNT] = {[M_HALF] = 1, [M_WORD] = 1, [M_DOUBLE_WORD] = 2};
+static void count(struct analysis *a, m_operand r, int change) {
     const struct m_register *facts = &a->k->registers.items[r];
-    return facts->is_free ? 0 : words[facts->class];
+    if (!facts->is_free)
+        a->live_count[facts->class] += change;
+}
+
+// A thread has seven predicates, and ptxas needs one for carries. It keeps the rest in registers.
+static int pressure(const struct analysis *a) {
+    enum { PREDICATES_AT_HAND = 6 };
+    const int *live = a->live_count;
+    int displaced = live[M_PREDICATE] - PREDICATES_AT_HAND;
+    return live[M_HALF] + live[M_WORD] + 2 * live[M_DOUBLE_WORD] + (displaced > 0 ? displaced : 0);
 }
 
 // Positions come in falling order.
@@ -156,37 +165,37 @@ static void touch(struct analysis *a, m_operand r, int position) {
     interval->start = position;
 }
 
-// Returns the weight of what is live.
-static int touch_live(struct analysis *a, int position) {
-    int total = 0;
+// Also counts what is live.
+static void touch_live(struct analysis *a, int position) {
+    memset(a->live_count, 0, sizeof a->live_count);
     for (int word = 0; word < a->words; word++) {
         for (uint64_t bits = a->live[word]; bits; bits &= bits - 1) {
             m_operand r = a->register_at[word * SET_BITS + __builtin_ctzll(bits)];
             touch(a, r, position);
-            total += weight(a, r);
+            count(a, r, 1);
         }
     }
-    return total;
 }
 
 static void set_live(struct analysis *a, m_operand r, bool live) {
     if (is_live(a, r) == live)
         return;
     *word_of(a, r) ^= mask_of(a, r);
-    a->pressure += live ? weight(a, r) : -weight(a, r);
+    count(a, r, live ? 1 : -1);
 }
 
 static void measure(struct analysis *a, const struct m_instruction *instruction, int index) {
     const m_operand *operands = instruction->operands;
-    int written = a->pressure;
+    bool was_live[M_MAX_OPERANDS] = {0};
     for (int j = 0; j < instruction->result_count; j++) {
         touch(a, operands[j], m_write_position(index));
-        written += is_live(a, operands[j]) ? 0 : weight(a, operands[j]);
-        if (!instruction->guard)
-            set_live(a, operands[j], false);
+        was_live[j] = is_live(a, operands[j]);
+        set_live(a, operands[j], true); // even an unused result takes a register
     }
-    if (written > a->result.pressure)
-        a->result.pressure = written;
+    if (pressure(a) > a->result.pressure)
+        a->result.pressure = pressure(a);
+    for (int j = 0; j < instruction->result_count; j++)
+        set_live(a, operands[j], instruction->guard && was_live[j]);
     for (int j = instruction->result_count; j <= instruction->operand_count; j++) {
         m_operand read = j < instruction->operand_count ? operands[j] : instruction->guard;
         if (m_is_register(read)) {
@@ -201,7 +210,7 @@ static void sweep(struct analysis *a, int block) {
     if (range->first == range->end)
         return;
     start_at_end_of(a, block);
-    a->pressure = touch_live(a, m_write_position(range->end - 1));
+    touch_live(a, m_write_position(range->end - 1));
     for (int i = range->end; i-- > range->first;) {
         struct m_instruction *instruction = &a->k->code.items[i];
         if (is_needed(a, instruction))

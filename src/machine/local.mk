@@ -16,4 +16,5 @@ libcompiler_a_SOURCES += \
 	src/machine/opcodes.h \
 	src/machine/passes.h \
 	src/machine/print.c \
+	src/machine/share.c \
 	src/machine/verify.c

@@ -10,8 +10,8 @@ bool m_arch_has_type(int arch, opgen_type type);
 
 struct m_summary {
     int instructions;
-    // The most 32-bit registers that are live at once, without predicates and without what ptxas
-    // reads from the constant bank: parameters at fixed offsets.
+    // The most 32-bit registers that are live at once, with the predicates that the hardware has no
+    // room for, and without what ptxas reads from the constant bank: parameters at fixed offsets.
     int pressure;
     int ptx_version; // the lowest that has the target and every instruction
 };

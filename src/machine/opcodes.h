@@ -16,9 +16,12 @@
 //     $a an address: base, offset    $o an offset in the parameter  $l a label     $c a comment
 // Results come first among the operands; a load has one for each element of its vector.
 //
-// A PURE instruction goes when nothing reads its results. `arch` is the lowest target, and
-// `version` the PTX version that this one target needs: later targets have the opcode from their
-// first.
+// A PURE instruction depends on its operands alone, and one that READS also on memory or other
+// lanes; both go when their results are unused. One that ACTS stays, as does a NOTE, which does not
+// run.
+//
+// `arch` is the lowest target, and `version` the PTX version that this one target needs: later
+// targets have the opcode from their first.
 #define M_OPCODES(X)                                                                               \
     X(MOV, "mov.#t $t,$t", 1, PURE, 75, 63)                                                        \
     X(ADD, "add.#t $t,$t,$t", 1, PURE, 75, 63)                                                     \
@@ -88,8 +91,8 @@
     X(BLOCK_SIZE, "mov.u32 $r,%ntid.x", 1, PURE, 75, 63)                                           \
     X(BLOCK_ID, "mov.u32 $r,%ctaid.x", 1, PURE, 75, 63)                                            \
     X(GRID_SIZE, "mov.u32 $r,%nctaid.x", 1, PURE, 75, 63)                                          \
-    X(SHUFFLE_BUTTERFLY, "shfl.sync.bfly.b32 $r,$r,$r,31,-1", 1, PURE, 75, 63)                     \
-    X(SHUFFLE_FROM_LANE, "shfl.sync.idx.b32 $r,$r,$r,31,-1", 1, PURE, 75, 63)                      \
+    X(SHUFFLE_BUTTERFLY, "shfl.sync.bfly.b32 $r,$r,$r,31,-1", 1, READS, 75, 63)                    \
+    X(SHUFFLE_FROM_LANE, "shfl.sync.idx.b32 $r,$r,$r,31,-1", 1, READS, 75, 63)                     \
     X(BARRIER, "bar.sync 0", 0, ACTS, 75, 63)                                                      \
     X(BARRIER_ANY, "bar.red.or.pred $p,0,$p", 1, ACTS, 75, 63)                                     \
     X(AWAIT_KERNEL, "griddepcontrol.wait", 0, ACTS, 90, 78)                                        \
@@ -98,7 +101,7 @@
     X(PARAM_BASE, "mov.u64 $d," M_PARAM_NAME, 1, PURE, 75, 63)                                     \
     X(PARAM, "ld.param.#b $t,[" M_PARAM_NAME "$o]", 1, PURE, 75, 63)                               \
     X(PARAM_INDEXED, "ld.param.#b $t,$a", 1, PURE, 75, 63)                                         \
-    X(LOAD, "ld#m $v,$a", 1, PURE, 75, 63)                                                         \
+    X(LOAD, "ld#m $v,$a", 1, READS, 75, 63)                                                        \
     X(STORE, "st#m $a,$v", 0, ACTS, 75, 63)                                                        \
     X(COPY_SMALL, "cp.async.ca.shared.global $a,$a,$r", 0, ACTS, 80, 70)                           \
     X(COPY_16, "cp.async.cg.shared.global $a,$a,16", 0, ACTS, 80, 70)                              \
@@ -119,7 +122,7 @@
 #define M_OPCODE_ENUM(name, pattern, results, effect, arch, version) MI_##name,
 enum m_opcode { MI_NONE, M_OPCODES(M_OPCODE_ENUM) MI_OPCODE_COUNT };
 
-enum m_effect { M_PURE, M_ACTS, M_NOTE };
+enum m_effect { M_PURE, M_READS, M_ACTS, M_NOTE };
 
 struct m_opcode_facts {
     const char *name, *pattern;

@@ -23,6 +23,15 @@ struct m_liveness {
     int pressure;
 };
 
+// Makes the instruction read `replacement[r]` for each register r that has one.
+static inline void m_rename_reads(struct m_instruction *instruction, const m_operand *replacement) {
+    if (replacement[instruction->guard])
+        instruction->guard = replacement[instruction->guard];
+    for (int j = instruction->result_count; j < instruction->operand_count; j++)
+        if (m_is_register(instruction->operands[j]) && replacement[instruction->operands[j]])
+            instruction->operands[j] = replacement[instruction->operands[j]];
+}
+
 // The blocks that may run after this one; returns how many.
 int m_successors(const struct m_kernel *k, int block, int successors[2]);
 void m_remove_unreachable(struct m_kernel *k);
@@ -30,6 +39,9 @@ void m_remove_unreachable(struct m_kernel *k);
 void m_remove_idle_jumps(struct m_kernel *k);
 // Closes the gaps that removed instructions left.
 void m_compact(struct m_kernel *k);
+
+// Makes the readers of a repeated computation read the first one, which leaves the repeat dead.
+void m_share_values(struct m_kernel *k);
 
 // Removes every instruction that nothing with an effect depends on, and measures what is left.
 struct m_liveness m_analyse_liveness(struct m_kernel *k);

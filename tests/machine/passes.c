@@ -99,6 +99,22 @@ static void code_that_cannot_run_or_matter_goes(void **state) {
     assert_int_equal(finish(k).instructions, 1);
 }
 
+static void a_repeat_is_shared_until_an_operand_changes(void **state) {
+    (void)state;
+    struct m_kernel *k = new_kernel(80);
+    m_value v = m_variable(k, load(k, OPGEN_U32));
+    for (int i = 0; i < 6; i++) {
+        keep(k, m_xor(k, v, m_u32(5)));
+        if (i == 1)
+            m_assign(k, v, load(k, OPGEN_U32));
+        if (i == 3)
+            m_place(k, m_new_label(k, "entry"));
+    }
+    finish(k);
+    assert_int_equal(count(k, MI_XOR), 3);
+    assert_int_equal(count(k, MI_LOAD), 2);
+}
+
 static int initialisations_left(bool guarded) {
     struct m_kernel *k = new_kernel(80);
     m_value guard = guarded ? load(k, OPGEN_BOOL) : M_ALWAYS;
@@ -131,6 +147,17 @@ static void pressure_counts_live_words(void **state) {
     assert_int_equal(finish(sum_of_loads(OPGEN_F32, 100, true)).pressure, 100);
     assert_int_equal(finish(sum_of_loads(OPGEN_F64, 100, true)).pressure, 200);
     assert_int_equal(finish(sum_of_loads(OPGEN_F32, 100, false)).pressure, 2);
+}
+
+static void pressure_counts_predicates_that_do_not_fit(void **state) {
+    (void)state;
+    struct m_kernel *k = new_kernel(80);
+    m_value conditions[30];
+    for (int i = 0; i < COUNT_OF(conditions); i++)
+        conditions[i] = load(k, OPGEN_BOOL);
+    for (int i = 0; i < COUNT_OF(conditions); i++)
+        m_store(k, OPGEN_U32, m_u32(1), somewhere(k), conditions[i]);
+    assert_int_equal(finish(k).pressure, 24);
 }
 
 static void a_value_read_in_a_loop_lives_through_it(void **state) {
@@ -218,8 +245,10 @@ int main(void) {
         cmocka_unit_test(a_fold_never_returns_a_variable),
         cmocka_unit_test(a_counter_that_feeds_only_itself_goes),
         cmocka_unit_test(code_that_cannot_run_or_matter_goes),
+        cmocka_unit_test(a_repeat_is_shared_until_an_operand_changes),
         cmocka_unit_test(only_a_guarded_load_needs_initial_values),
         cmocka_unit_test(pressure_counts_live_words),
+        cmocka_unit_test(pressure_counts_predicates_that_do_not_fit),
         cmocka_unit_test(a_value_read_in_a_loop_lives_through_it),
         cmocka_unit_test(registers_are_shared_only_on_request),
         cmocka_unit_test(the_version_is_the_lowest_that_serves),

@@ -33,6 +33,11 @@ static void generate(struct program *program, int slots, int depth) {
         s->op = ops[below(program, COUNT_OF(ops))];
         s->a = below(program, slots);
         s->b = below(program, slots);
+        const struct statement *earlier =
+            s - below(program, program->count < 4 || left % 2 ? 1 : 4);
+        if (earlier->a < slots && earlier->b < slots) // often, so that there are repeats to share
+            *s = (struct statement){
+                .kind = s->kind, .op = earlier->op, .a = earlier->a, .b = earlier->b};
         s->target = s->kind <= COPY ? slots++ : below(program, VARIABLES);
         if (s->kind >= IF)
             generate(program, slots, depth + 1);
