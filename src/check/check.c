@@ -41,11 +41,11 @@ static void explain(struct arena *arena, const struct subject *subject, struct t
                     struct trial_result *result, const char *name, struct check_report *report) {
     struct text steps = {.arena = arena}, failure = {.arena = arena};
     text_put(&steps, name);
-    if (!subject->options->only_case && !trial_ruins_device(subject, result))
+    if (!subject->options->only_case && !result->device_lost)
         trial_shrink(arena, subject, trial, result, &steps);
     text_printf(&failure, "  %s\n", result->failure);
     trial_describe(&failure, subject, trial);
-    report->outcome = trial_ruins_device(subject, result) ? CHECK_DEVICE_LOST : CHECK_FAILED;
+    report->outcome = result->device_lost ? CHECK_DEVICE_LOST : CHECK_FAILED;
     report->failure = text_string(&failure);
     report->case_name = text_string(&steps);
 }
@@ -65,7 +65,6 @@ static void run_case(struct arena *arena, const struct subject *subject, const c
     }
     struct trial_result result = trial_run(arena, subject, &trial);
     report->cases++;
-    report->compared += result.compared;
     report->undecided += result.undecided;
     if (result.failure)
         explain(arena, subject, &trial, &result, name, report);
@@ -77,7 +76,8 @@ static void run_selected(struct arena *arena, const struct subject *subject,
     struct selection selection = select_trials(arena, subject);
     int count = selection.numbers.count;
     if (count == 0)
-        give_up(arena, report, CHECK_NO_CASE, "no drawn arguments were accepted: ", opgen_error());
+        give_up(arena, report, CHECK_NO_CASE,
+                "no drawn arguments were accepted: ", selection.refusal);
     for (int i = 0; i < count && report->outcome == CHECK_PASSED; i++) {
         if (options->progress)
             options->progress(options->context, i, count);

@@ -10,7 +10,6 @@ struct check_options {
     int cases;             // for each op and choice of types; more if its variants need more
     int large_cases;       // beside those, with millions of elements
     const char *only_case; // a failure's `case_name`, to run that alone; or NULL
-    bool on_gpu;           // where a kernel's fault ruins the context
     opgen_module *twin;    // other code for the same ops, which must give the same bits; or NULL
     void (*progress)(void *context, int done, int total); // or NULL
     void *context;
@@ -31,7 +30,7 @@ struct check_variant {
 struct check_report {
     enum check_outcome outcome;
     int cases;
-    int64_t compared, undecided; // elements, as the reference counts them
+    double undecided; // how many cases' worth of results were too ill-conditioned to judge closely
     VECTOR(struct check_variant) variants;
     const char *failure;   // indented lines: what went wrong, and with which arguments
     const char *case_name; // of the failure, or NULL

@@ -59,7 +59,7 @@ static void draw_axes_list(struct random *random, struct trial *trial, int index
     struct trial_param *list = &trial->params[index];
     bool last = random_chance(random, 30);
     random_order(random, order, least);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && i < least; i++) {
         int axis = last ? least - 1 - i : order[i];
         list->listed |= 1U << axis;
         list->axes.axes[i] = least == most && random_chance(random, 30) ? axis - least : axis;

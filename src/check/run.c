@@ -195,8 +195,8 @@ static void compare_values(struct run *run) {
     trial_bind(run->trial, before, &binding);
     struct reference_verdict verdict =
         reference_compare(run->arena, run->subject->source, &binding, results);
-    run->result.compared = verdict.compared;
-    run->result.undecided = verdict.undecided;
+    if (verdict.compared)
+        run->result.undecided = (double)verdict.undecided / (double)verdict.compared;
     if (verdict.wrong)
         run->result.failure =
             arena_printf(run->arena, "%s %s (%lld of %lld results are wrong)",
@@ -225,9 +225,10 @@ struct trial_result trial_run(struct arena *arena, const struct subject *subject
                               const struct trial *trial) {
     struct arena scratch = {.out_of_memory = arena->out_of_memory};
     struct run run = {.arena = &scratch, .subject = subject, .trial = trial};
-    run.result.status = run_twice(&run);
-    const char *failure = run.result.status == OPGEN_OK ? run.result.failure : opgen_error();
+    opgen_status status = run_twice(&run);
+    const char *failure = status == OPGEN_OK ? run.result.failure : opgen_error();
     run.result.failure = failure ? arena_strndup(arena, failure, strlen(failure)) : NULL;
+    run.result.device_lost = status != OPGEN_OK && opgen_synchronize(NULL) != OPGEN_OK;
     release_plan(&run);
     for (int i = 0; i < OG_MAX_PARAMS; i++)
         if (run.device[i])

@@ -7,7 +7,9 @@ enum {
     BATCH_CASES = 30,
     MOST_DRAWS = 40000, // in a batch that lacks a variant, or has no trial at all
     FIXED_COST = 6000,  // of running any trial, where an element costs 1
-    PLAIN_COST = 4 * FIXED_COST,
+    // A case may cost this many times the cheapest in its batch, unless it reaches a new variant.
+    MOST_PLAIN_COST = 4,
+    MOST_NOVEL_COST = 40,
     LEAST_LARGE_ELEMENTS = 200000,
 };
 
@@ -27,6 +29,8 @@ struct batch {
     struct arena *arena;
     const struct subject *subject;
     VECTOR(struct candidate) candidates;
+    double least_cost;
+    bool refused; // some trial was; opgen_error() says why
     int variant_count;
     unsigned *offered,
         *covered;   // for each variant, the traits of all candidates and of those taken
@@ -56,6 +60,8 @@ static void add_candidate(struct batch *batch, int number, const struct trial *t
         candidate.cost += (double)launch_work(launch) / 4;
     }
     candidate.cost *= trial->specials ? 1.5 : 1; // they hide other faults behind NaN
+    if (!batch->candidates.count || candidate.cost < batch->least_cost)
+        batch->least_cost = candidate.cost;
     VECTOR_PUSH(batch->arena, batch->candidates, candidate);
 }
 
@@ -67,6 +73,7 @@ static void consider(struct batch *batch, int number) {
     enum trial_fitness fitness = trial_plan(batch->subject, &trial, &launches);
     if (fitness == TRIAL_MISHANDLED && batch->mishandled == OG_NONE)
         batch->mishandled = number;
+    batch->refused |= fitness == TRIAL_REFUSED;
     if (fitness != TRIAL_FITS)
         return;
     add_candidate(batch, number, &trial, &launches);
@@ -96,6 +103,8 @@ static int fill_batch(struct batch *batch, int first) {
 // A trait that is present takes a kernel through more of its code than one that is absent.
 static double gain_of(const struct batch *batch, const struct candidate *candidate,
                       bool needs_new_variant) {
+    if (!needs_new_variant && candidate->cost > MOST_NOVEL_COST * batch->least_cost)
+        return 0;
     double gain = 0;
     for (int i = 0; i < candidate->visits.count; i++) {
         const struct visit *visit = &candidate->visits.items[i];
@@ -122,16 +131,14 @@ static struct candidate *most_novel(const struct batch *batch, bool needs_new_va
     return best;
 }
 
-// Trials as they were drawn bring in what the traits know nothing of. Failing a cheap one, any.
+// Trials as they were drawn bring in what the traits know nothing of.
 static struct candidate *next_plain(const struct batch *batch) {
-    struct candidate *dear = NULL;
     for (int i = 0; i < batch->candidates.count; i++) {
         struct candidate *candidate = &batch->candidates.items[i];
-        if (!candidate->taken && candidate->cost <= PLAIN_COST)
+        if (!candidate->taken && candidate->cost <= MOST_PLAIN_COST * batch->least_cost)
             return candidate;
-        dear = dear || candidate->taken ? dear : candidate;
     }
-    return dear;
+    return NULL;
 }
 
 static bool take(struct arena *arena, struct batch *batch, struct candidate *candidate,
@@ -185,6 +192,7 @@ struct selection select_trials(struct arena *arena, const struct subject *subjec
         struct batch batch = {.arena = &scratch, .subject = subject, .mishandled = OG_NONE};
         next = fill_batch(&batch, next);
         take_batch(arena, &batch, &selection);
+        selection.refusal = batch.refused ? opgen_error() : "the fixed extents are too large";
         arena_free(&scratch);
     } while (selection.numbers.count > 0 && selection.numbers.count < subject->options->cases &&
              next < FIRST_LARGE_TRIAL);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RUNS = 400, MOST_ELEMENTS = 4000000 }; // of one shrinking
+enum { MOST_RUNS = 400, MOST_ELEMENTS = 20000000 }; // of one shrinking
 
 static void set_extent(struct trial *trial, int dim, int64_t extent) {
     if (dim >= trial->dim_count || extent < 1 || extent >= trial->extents[dim] ||
@@ -120,13 +120,13 @@ static bool still_fails(struct shrinker *shrinker, const struct step *step, int 
     if (fitness == TRIAL_FITS)
         og_launches_free(&launches);
     shrinker->runs++;
-    shrinker->elements += trial_elements(&simpler) / (shrinker->subject->options->on_gpu ? 16 : 1);
+    shrinker->elements += trial_elements(&simpler);
     struct trial_result result = trial_run(shrinker->arena, shrinker->subject, &simpler);
     if (!result.failure)
         return false;
     memcpy(shrinker->trial, &simpler, sizeof simpler);
     *shrinker->result = result;
-    if (trial_ruins_device(shrinker->subject, &result))
+    if (result.device_lost)
         shrinker->runs = MOST_RUNS;
     return true;
 }

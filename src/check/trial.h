@@ -137,6 +137,7 @@ void launch_describe(struct text *out, const struct og_launch *launch);
 
 struct selection {
     VECTOR(int) numbers;
+    const char *refusal; // if there are none, why
 };
 
 struct selection select_trials(struct arena *arena, const struct subject *subject);
@@ -145,17 +146,12 @@ struct selection select_trials(struct arena *arena, const struct subject *subjec
 
 struct trial_result {
     const char *failure; // NULL if all is well
-    opgen_status status;
-    int64_t compared, undecided;
+    bool device_lost;
+    double undecided; // the share of the results
 };
 
 struct trial_result trial_run(struct arena *arena, const struct subject *subject,
                               const struct trial *trial);
-
-static inline bool trial_ruins_device(const struct subject *subject,
-                                      const struct trial_result *result) {
-    return subject->options->on_gpu && result->status == OPGEN_DEVICE_ERROR;
-}
 
 // shrink.c. A case's name is its trial's number, then each step that simplified it: "12.h0.d3".
 

@@ -12,6 +12,7 @@ enum { DEFAULT_CASES = 40, DEFAULT_LARGE_CASES = 2, MOST_CASES = 10000 };
 struct session {
     struct cli *cli;
     struct check_options options;
+    bool on_gpu;
     int arch;
     const char *name; // of the instance being checked
     int failed, cases, variants, reached;
@@ -49,8 +50,7 @@ static void print_repeat(const struct session *session, const struct og_signatur
     for (int i = 0; i < signature->type_count; i++)
         printf(" --type %s=%s", signature->types[i].name, og_type_name(signature->types[i].type));
     printf(" --arch sm_%d --device %s --seed %llu --case %s\n", session->arch,
-           session->options.on_gpu ? "gpu" : "sim", (unsigned long long)session->options.seed,
-           case_name);
+           session->on_gpu ? "gpu" : "sim", (unsigned long long)session->options.seed, case_name);
 }
 
 // Returns false if one was not reached, and had to be.
@@ -74,9 +74,9 @@ static void print_success(struct session *session, const struct check_report *re
     printf("%s: %d case%s agree%s, on %d of %d variants", session->name, report->cases,
            report->cases == 1 ? "" : "s", report->cases == 1 ? "s" : "", reached,
            report->variants.count);
-    if (report->undecided * 20 > report->compared)
+    if (report->undecided * 5 > report->cases)
         printf("; %d%% of the results were too ill-conditioned to judge closely",
-               (int)(100 * report->undecided / report->compared));
+               (int)(100 * report->undecided / report->cases));
     printf("\n");
     session->failed += !print_variants(session, report);
     session->variants += report->variants.count;
@@ -101,7 +101,7 @@ static void check_one(struct session *session, opgen_module *module, int index,
     }
     fflush(stdout);
     if (report.outcome == CHECK_DEVICE_LOST)
-        fail(STATUS_DEVICE, "the GPU cannot go on after that; --device sim can say more");
+        fail(STATUS_DEVICE, "the device cannot go on after that; --device sim can say more");
 }
 
 static int option_count(const struct cli *cli, enum option option, const char *flag,
@@ -125,9 +125,9 @@ static struct check_options read_options(struct session *session) {
         fail(STATUS_USAGE, "--cases must be at least 1");
     if (options.only_case && option_value(cli, OPTION_ALL_VARIANTS))
         fail(STATUS_USAGE, "--case runs one case, so it cannot go with --all-variants");
-    options.on_gpu = choose_device(cli) == DEVICE_GPU;
+    session->on_gpu = choose_device(cli) == DEVICE_GPU;
     options.large_cases =
-        option_count(cli, OPTION_LARGE, "--large", options.on_gpu ? DEFAULT_LARGE_CASES : 0);
+        option_count(cli, OPTION_LARGE, "--large", session->on_gpu ? DEFAULT_LARGE_CASES : 0);
     return options;
 }
 

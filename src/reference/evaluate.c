@@ -5,7 +5,7 @@
 // Some of the binding's dimensions, outermost first, with a stride for each.
 struct space {
     int count;
-    int8_t dims[OG_MAX_DIMS];
+    int dims[OG_MAX_DIMS];
     int64_t strides[OG_MAX_DIMS];
     int64_t size;
 };
@@ -27,6 +27,7 @@ struct evaluation {
     struct node *nodes;
     int64_t position[OG_MAX_DIMS];
     VECTOR(struct node *) steps; // what the present walk computes, in order
+    const struct node *root;
     int visit;
     struct range *row;
     int64_t row_capacity;
@@ -38,7 +39,7 @@ static struct space *space_along(const struct evaluation *e, const struct ir_axi
     for (int i = 0; i < list->count; i++)
         for (int dim = 0; dim < e->binding->dim_count; dim++)
             if (e->binding->axis_of[dim] == list->axes[i] && e->binding->extents[dim] != 1)
-                space->dims[space->count++] = (int8_t)dim;
+                space->dims[space->count++] = dim;
     uint64_t size = 1;
     for (int i = space->count - 1; i >= 0; i--) {
         space->strides[i] = (int64_t)size;
@@ -125,6 +126,7 @@ static void compute(const struct evaluation *e, struct node *node) {
 
 // Makes the walk that computes `root` the present one.
 static void begin_walk(struct evaluation *e, struct node *root) {
+    e->root = root;
     root->visit = ++e->visit;
     for (struct node *node = root; node > e->nodes; node--)
         if (node->visit == e->visit && !node->table)
@@ -140,7 +142,7 @@ static void begin_walk(struct evaluation *e, struct node *root) {
 static const struct range *walk(const struct evaluation *e) {
     for (int i = 0; i < e->steps.count; i++)
         compute(e, e->steps.items[i]);
-    return &e->steps.items[e->steps.count - 1]->current;
+    return &e->root->current;
 }
 
 static struct range reduce_row(struct evaluation *e, const struct node *node,

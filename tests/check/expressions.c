@@ -18,9 +18,11 @@ unsigned draw_subset(struct generator *g, unsigned axes) {
 }
 
 struct value take_value(struct generator *g) {
-    struct value *value = NULL;
-    for (int tries = random_between(&g->random, 1, 8); tries && (!value || value->used); tries--)
+    struct value *value;
+    int tries = random_between(&g->random, 1, 8);
+    do
         value = &g->values.items[random_below(&g->random, g->values.count)];
+    while (value->used && --tries);
     value->used = true;
     return *value;
 }

@@ -10,11 +10,11 @@
 
 #include <stdio.h>
 
-enum { USUAL_COUNT = 60, CASES = 8 };
+enum { USUAL_COUNT = 300, CASES = 12 };
 
 struct tally {
     int failed, cases, variants, reached;
-    int64_t compared, undecided;
+    double undecided;
 };
 
 static int arch_of(uint64_t seed) {
@@ -39,7 +39,6 @@ static opgen_module *load(struct arena *arena, uint64_t seed, bool skip_allocati
 
 static void add_up(struct tally *tally, const struct check_report *report) {
     tally->cases += report->cases;
-    tally->compared += report->compared;
     tally->undecided += report->undecided;
     tally->variants += report->variants.count;
     for (int i = 0; i < report->variants.count; i++)
@@ -64,7 +63,6 @@ static enum check_outcome check_seed(uint64_t seed, struct tally *tally) {
     struct check_options options = {.seed = seed,
                                     .cases = CASES,
                                     .large_cases = device_is_gpu() && seed % 5 == 0,
-                                    .on_gpu = device_is_gpu(),
                                     .twin = load(&arena, seed, true, &compiled)};
     opgen_module *module = options.twin ? load(&arena, seed, false, &compiled) : NULL;
     struct check_report report = {.outcome = CHECK_FAILED};
@@ -90,10 +88,10 @@ static int check_range(uint64_t first, uint64_t count) {
     for (uint64_t i = 0; i < count; i++)
         if (check_seed(first + i, &tally) == CHECK_DEVICE_LOST)
             return EXIT_FAILURE;
-    printf("%d of %llu ops failed; %d cases, %d of %d variants, %lld results, %lld of them too "
+    printf("%d of %llu ops failed; %d cases on %d of %d variants; %.1f%% of the results were too "
            "ill-conditioned to judge closely\n",
            tally.failed, (unsigned long long)count, tally.cases, tally.reached, tally.variants,
-           (long long)tally.compared, (long long)tally.undecided);
+           tally.cases ? 100 * tally.undecided / tally.cases : 0);
     return tally.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
