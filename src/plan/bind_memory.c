@@ -153,7 +153,7 @@ opgen_status og_check_memory(const struct og_signature *signature,
                              const struct og_arguments *arguments,
                              const struct og_geometry *geometry,
                              og_param_set aliases[OG_MAX_PARAMS]) {
-    struct address_range ranges[OG_MAX_PARAMS] = {{0}};
+    struct address_range ranges[OG_MAX_PARAMS];
     for (og_param_set rest = geometry->filled; rest;) {
         int i = og_take_lowest(&rest);
         OG_TRY(check_pointer(signature, signature->params[i].name, og_tensor_of(arguments, i),

@@ -21,7 +21,7 @@ static inline int og_take_lowest(uint32_t *set) {
 
 // Sets a message that starts with the op's name. The macro lets analysers see that it fails.
 void og_explain(const struct og_signature *signature, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((cold, format(printf, 2, 3)));
 #define OG_REFUSE(...) (og_explain(__VA_ARGS__), OPGEN_BAD_ARGUMENT)
 
 // The pieces of a message. What does not fit is cut off.
@@ -29,7 +29,7 @@ struct og_phrase {
     char text[400];
 };
 void og_phrase_add(struct og_phrase *phrase, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((cold, format(printf, 2, 3)));
 
 // A call's arguments in the signature's order, each of the right kind.
 struct og_arguments {
@@ -45,8 +45,7 @@ static inline const opgen_tensor *og_tensor_of(const struct og_arguments *argume
 // Any signature of the op serves.
 opgen_status og_match(const struct og_signature *signature, const opgen_arg *args, size_t count,
                       struct og_arguments *arguments);
-// Refuses a call that lacks a required argument; with `shapes_only`, a required input that has a
-// bearing on shapes.
+// Refuses a call that lacks a required argument. `shapes_only` excuses outputs and scalars.
 opgen_status og_check_complete(const struct og_signature *signature,
                                const struct og_arguments *arguments, bool shapes_only);
 opgen_status og_choose_matched(const struct og_signature *const *signatures, int signature_count,

@@ -54,8 +54,15 @@ void og_key_describe(struct og_key *key, const struct og_signature *signature,
     key->length = (int)(out - key->words);
 }
 
+static bool keys_agree_from(const struct og_key *a, const struct og_key *b, int first) {
+    size_t bytes = (size_t)(a->length - first) * sizeof *a->words;
+    return a->length == b->length && memcmp(a->words + first, b->words + first, bytes) == 0;
+}
+
 const char *og_key_difference(const struct og_key *a, const struct og_key *b,
                               const struct og_signature *signature) {
+    if (keys_agree_from(a, b, OG_KEY_SHAPES))
+        return NULL;
     for (int at = OG_KEY_SHAPES; at < a->length || at < b->length;) {
         uint64_t x = at < a->length ? a->words[at] : UINT64_MAX;
         uint64_t y = at < b->length ? b->words[at] : UINT64_MAX;
@@ -72,8 +79,7 @@ const char *og_key_difference(const struct og_key *a, const struct og_key *b,
 }
 
 bool og_keys_equal(const struct og_key *a, const struct og_key *b) {
-    return a->length == b->length &&
-           memcmp(a->words, b->words, (size_t)a->length * sizeof *a->words) == 0;
+    return keys_agree_from(a, b, 0);
 }
 
 static uint64_t hash_key(const struct og_key *key) {
