@@ -212,16 +212,12 @@ static uint32_t element_size(const struct instruction *in) {
     return (uint32_t)type_bits(in->type) / 8;
 }
 
-VECTORISED static void broadcast(void *row, uint64_t value, int bits) {
-    if (bits == 64) {
+VECTORISED static void broadcast(uint64_t *pairs, uint64_t value, int bits) {
+    uint64_t pair = bits == 64 ? value : (uint32_t)value | value << 32;
+    int count = bits == 64 ? LANES : LANES / 2;
 #pragma omp simd
-        for (int i = 0; i < LANES; i++)
-            ((uint64_t *)row)[i] = value;
-    } else {
-#pragma omp simd
-        for (int i = 0; i < LANES; i++)
-            ((uint32_t *)row)[i] = (uint32_t)value;
-    }
+    for (int i = 0; i < count; i++)
+        pairs[i] = pair;
 }
 
 // The most frequent load of all: one parameter, by name, for the whole warp.

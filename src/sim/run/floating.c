@@ -19,12 +19,12 @@ static float within(double exact, float input, double relative_bound) {
 
 // Near 1 the manual bounds the absolute error only.
 static float rough_log2(float a) {
-    double exact = log2(a);
+    double exact = log2((double)a);
     return roughly(exact, a, 0x1.8p-23 * fmax(1, fabs(exact)));
 }
 
 static float rough_tanh(float a) {
-    float result = within(tanh(a), a, 0x1.fp-12);
+    float result = within(tanh((double)a), a, 0x1.fp-12);
     return fabsf(result) > 1 ? copysignf(1, a) : result;
 }
 
@@ -77,11 +77,11 @@ DEFINE_EXTREMES(f64, double)
     OF_TYPE(X, f64, u64, (UINT64_C(1) << 63), )                                                    \
     BINARY(X, min_NaN_f32, f32, f32, EITHER_NAN ? NAN : lesser_f32(a, b))                          \
     BINARY(X, max_NaN_f32, f32, f32, EITHER_NAN ? NAN : greater_f32(a, b))                         \
-    UNARY(X, ex2_approx_f32, f32, f32, within(exp2(a), a, 0x1.8p-24))                              \
+    UNARY(X, ex2_approx_f32, f32, f32, within(exp2((double)a), a, 0x1.8p-24))                      \
     UNARY(X, lg2_approx_f32, f32, f32, rough_log2(a))                                              \
     UNARY(X, rcp_approx_f32, f32, f32, within(1 / (double)a, a, 0x1p-25))                          \
-    UNARY(X, rsqrt_approx_f32, f32, f32, within(1 / sqrt(a), a, 0x1p-24))                          \
-    UNARY(X, sqrt_approx_f32, f32, f32, within(sqrt(a), a, 0x1p-24))                               \
+    UNARY(X, rsqrt_approx_f32, f32, f32, within(1 / sqrt((double)a), a, 0x1p-24))                  \
+    UNARY(X, sqrt_approx_f32, f32, f32, within(sqrt((double)a), a, 0x1p-24))                       \
     UNARY(X, tanh_approx_f32, f32, f32, rough_tanh(a))
 // clang-format on
 

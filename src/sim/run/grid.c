@@ -7,9 +7,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-// Instructions for which a launch may run with no warp ending and no data moving in global memory,
-// and for which one warp may run in all.
-enum { IDLE_LIMIT = 1 << 26, WARP_LIMIT = 1 << 28 };
+// Instructions for which a launch may run with no warp ending and no data moving in global memory
+// (with more for each resident warp), and for which one warp may run in all.
+enum { IDLE_LIMIT = 1 << 26, IDLE_LIMIT_PER_WARP = 1 << 16, WARP_LIMIT = 1 << 28 };
 // A NaN as f32 or f64, and far out of bounds as an address or an index.
 enum { POISON = 0x7ffbadad };
 
@@ -190,8 +190,10 @@ static void check_all_ended(struct launch *launch) {
 
 static void check_progress(struct warp *warp) {
     const struct launch *launch = warp->block->launch;
-    if (!warp->live || (launch->work->instructions - launch->progress_at <= IDLE_LIMIT &&
-                        warp->steps <= WARP_LIMIT))
+    uint64_t idle = launch->work->instructions - launch->progress_at;
+    uint64_t warps = (uint64_t)launch->request.resident * launch->warps_per_block;
+    if (!warp->live ||
+        (idle <= IDLE_LIMIT + warps * IDLE_LIMIT_PER_WARP && warp->steps <= WARP_LIMIT))
         return;
     uint32_t hindmost = (uint32_t)__builtin_ctz(warp->live);
     FOR_EACH_LANE (lane, warp->live)

@@ -89,7 +89,8 @@ void sim_order_start(struct block *block) {
 }
 
 void sim_order_barrier(struct block *block) {
-    for (uint32_t i = 0; block->has_acquired && i < block->launch->request.threads; i++) {
+    uint32_t threads = block->threads && block->has_acquired ? block->launch->request.threads : 0;
+    for (uint32_t i = 0; i < threads; i++) {
         struct clock *acquired = &block->threads[i].acquired;
         if (acquired->count)
             join(&block->known, acquired);
