@@ -1,5 +1,4 @@
 check_PROGRAMS += bench/measure
-bench_measure_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_ROOT='"$(top_srcdir)"'
 bench_measure_LDADD = $(opgen_LDADD)
 bench_measure_SOURCES =
 bench_measure_SOURCES += bench/cases.c

@@ -21,7 +21,7 @@ static const char usage[] =
     "  --seed N        which ones (default 1)\n"
     "  --only REGEX    take the cases whose 'op type label' matches\n"
     "  --arch sm_NN    compile for this target (default: the device's)\n"
-    "  --root DIR      where ops/ and bench/ are (default " SOURCE_ROOT ")\n"
+    "  --root DIR      where ops/ and bench/ are (default .)\n"
     "  --vary 'NAME=A B ...'  repeat with each value in that environment variable; - unsets it\n";
 
 static const struct mode {
@@ -129,8 +129,7 @@ static struct run start_run(struct arena *arena, const struct mode *mode, case_l
 
 int main(int argc, char **argv) {
     static struct arena arena;
-    const char *values[FLAG_COUNT] = {
-        [MODE] = "device", [SEED] = "1", [ONLY] = ".", [ROOT] = SOURCE_ROOT};
+    const char *values[FLAG_COUNT] = {[MODE] = "device", [SEED] = "1", [ONLY] = ".", [ROOT] = "."};
     parse_flags(argv + (argc > 0), values);
     const struct mode *mode = find_mode(values[MODE]);
     const char *path =

@@ -61,9 +61,9 @@ def compare(models: list[Any], images: Any, labels: Any) -> bool:
     return bool(worst < 1e-8)
 
 
-def milliseconds_a_step(model: Any, images: Any, labels: Any, mixed: bool) -> float:
+def milliseconds_a_step(model: Any, images: Any, labels: Any, mixed: bool, steps: int) -> float:
     times = []
-    for _ in range(11):
+    for _ in range(steps):
         start = time.perf_counter()
         step(model, images, labels, mixed).item()  # waits for the GPU
         times.append(time.perf_counter() - start)
@@ -74,6 +74,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=256)
     parser.add_argument("--size", type=int, default=224)
+    parser.add_argument("--steps", type=int, default=11, help="how many to take the median of")
     parser.add_argument("--device", default="cuda")
     flags = parser.parse_args()
 
@@ -90,7 +91,7 @@ def main() -> int:
     ):
         batch = images.to(memory_format=layout)
         before, after = (
-            milliseconds_a_step(model.to(memory_format=layout), batch, labels, mixed)
+            milliseconds_a_step(model.to(memory_format=layout), batch, labels, mixed, flags.steps)
             for model in (theirs, ours)
         )
         print(f"forward and backward, {title}: PyTorch {before:.1f} ms, opgen {after:.1f} ms")

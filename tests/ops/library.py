@@ -21,6 +21,10 @@ class Library(unittest.TestCase):
         }
         self.assertEqual(declared, {(example.file, example.op) for example in EXAMPLES})
 
+    def test_the_manual_lists_every_op(self):
+        listed = set(re.findall(r"`(\w+)", (SOURCE / "docs/library.md").read_text()))
+        self.assertEqual({example.op for example in EXAMPLES} - listed, set())
+
     def test_examples(self):
         for index, example in enumerate(EXAMPLES):
             for turn, dtype in enumerate(example.types, index):

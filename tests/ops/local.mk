@@ -1,4 +1,5 @@
 script_tests += tests/ops/binding.py
+script_tests += tests/ops/examples.sh
 script_tests += tests/ops/frameworks.py
 script_tests += tests/ops/huge.py
 script_tests += tests/ops/library.py

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# bench/measure's tables, on tiny cases. Its times are not judged.
+# The benchmark's tables, on tiny cases and given figures. No time is judged.
 . "$top_srcdir/tests/lib.sh"
 
 measure() {
@@ -39,5 +39,23 @@ a_faulty_case_is_named() {
     refuses 1 "no case matches 'nothing'" measure --only nothing
 }
 
+the_report_compares_with_the_best_peer() {
+    need "$PYTHON"
+    tr ' ' '\t' >peers.tsv <<END
+#
+op type case MB result stream_us opgen_us cudnn_us cublas_us eager_us compile_us autotune_us
+batchnorm_train f32 a 200 right 8 10 50 - 90 45 40
+dot f32 b 8 right 4 5 - 5 - 6 -
+END
+    "$PYTHON" "$top_srcdir/bench/peers.py" --redraw
+    contains peers.md '2 cases: 2.00 times'
+    contains peers.md 'batchnorm_train f32 a, 1.25 times its time'
+    "$PYTHON" -c 'from xml.dom.minidom import parse
+assert len(parse("peers.svg").getElementsByTagName("circle")) == 2'
+    sed -i '$s/right/WRONG/' peers.tsv
+    if "$PYTHON" "$top_srcdir/bench/peers.py" --redraw; then fail "a wrong result passed"; fi
+    contains peers.md 'dot f32 b: WRONG'
+}
+
 check every_mode_has_a_row_for_each_case traffic_counts_each_element_once \
-    an_h100_can_plan_every_case a_faulty_case_is_named
+    an_h100_can_plan_every_case a_faulty_case_is_named the_report_compares_with_the_best_peer
