@@ -20,12 +20,15 @@ struct row {
     for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true);    \
          rest_ &= rest_ - 1)
 
+// Floats follow the integers, and pairs of floats come last.
+// clang-format off
 #define SIM_TYPES(X)                                                                               \
-    X(none, 0)                                                                                     \
-    X(pred, 1)                                                                                     \
-    X(b8, 8) X(u8, 8) X(s8, 8) X(b16, 16) X(u16, 16) X(s16, 16) X(b32, 32) X(u32, 32) X(s32, 32)   \
-        X(b64, 64) X(u64, 64) X(s64, 64) X(f16, 16) X(bf16, 16) X(f32, 32) X(f64, 64) X(f16x2, 32) \
-            X(bf16x2, 32) X(e4m3x2, 16) X(e5m2x2, 16)
+    X(none, 0) X(pred, 1)                                                                          \
+    X(b8, 8) X(u8, 8) X(s8, 8) X(b16, 16) X(u16, 16) X(s16, 16)                                    \
+    X(b32, 32) X(u32, 32) X(s32, 32) X(b64, 64) X(u64, 64) X(s64, 64)                              \
+    X(f16, 16) X(bf16, 16) X(f32, 32) X(f64, 64)                                                   \
+    X(f16x2, 32) X(bf16x2, 32) X(e4m3x2, 16) X(e5m2x2, 16)
+// clang-format on
 
 enum type {
 #define X(name, bits) TYPE_##name,
