@@ -41,11 +41,12 @@ m_value m_apply(struct m_kernel *k, enum og_operator op, m_value a, m_value b, m
 m_value m_cast(struct m_kernel *k, opgen_type target, m_value a); // as OG_CAST, to any type
 m_value m_bitcast(struct m_kernel *k, opgen_type target, m_value a);
 
+// clang-format off
 #define M_BINARY_OPERATORS(X)                                                                      \
-    X(add, ADD)                                                                                    \
-    X(sub, SUB)                                                                                    \
-    X(mul, MUL) X(div, DIV) X(min, MIN) X(max, MAX) X(and, AND) X(or, OR) X(xor, XOR) X(shl, SHL)  \
-        X(shr, SHR) X(eq, EQ) X(ne, NE) X(lt, LT) X(le, LE)
+    X(add, ADD) X(sub, SUB) X(mul, MUL) X(div, DIV) X(min, MIN) X(max, MAX)                        \
+    X(and, AND) X(or, OR) X(xor, XOR) X(shl, SHL) X(shr, SHR)                                      \
+    X(eq, EQ) X(ne, NE) X(lt, LT) X(le, LE)
+// clang-format on
 
 #define M_DEFINE_BINARY(name, op)                                                                  \
     static inline m_value m_##name(struct m_kernel *k, m_value a, m_value b) {                     \
