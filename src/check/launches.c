@@ -49,10 +49,10 @@ enum trial_fitness trial_plan(const struct subject *subject, const struct trial 
     return TRIAL_REFUSED;
 }
 
-unsigned launch_traits(const struct og_launch *launch) {
+uint64_t launch_traits(const struct og_launch *launch) {
     const struct og_variant *variant = launch->variant;
     struct og_tiling t = tiling_of(launch);
-    uint64_t chunk = (uint64_t)t.depth * (uint64_t)variant->unroll;
+    uint64_t chunk = (uint64_t)t.depth * (uint64_t)og_chunk_indices(variant);
     const bool traits[] = {
         t.team > 1,
         launch->cooperative,
@@ -68,12 +68,13 @@ unsigned launch_traits(const struct og_launch *launch) {
         t.fold.divisor > 1,
         t.counts[OG_LOOP_TABLE] > 1 && t.counts[OG_LOOP_TABLE] % chunk != 0,
         t.counts[OG_ROW_TABLE] % t.rows.divisor != 0,
+        variant->spaced && t.cut_extent != t.segment.divisor * (unsigned)variant->unroll,
         t.dims[OG_LOOP_TABLE] > 1,
         t.dims[OG_ROW_TABLE] > 1 || t.dims[OG_COLUMN_TABLE] > 1,
     };
-    unsigned set = 0;
+    uint64_t set = 0;
     for (int i = 0; i < COUNT_OF(traits); i++)
-        set |= 1U << (traits[i] ? i : i + TRAIT_COUNT);
+        set |= (uint64_t)1 << (traits[i] ? i : i + TRAIT_COUNT);
     return set;
 }
 

@@ -15,7 +15,7 @@ enum {
 
 struct visit {
     int variant; // numbered through all kernels
-    unsigned traits;
+    uint64_t traits;
 };
 
 struct candidate {
@@ -32,7 +32,7 @@ struct batch {
     double least_cost;
     bool refused; // some trial was; opgen_error() says why
     int variant_count;
-    unsigned *offered,
+    uint64_t *offered,
         *covered;   // for each variant, the traits of all candidates and of those taken
     int mishandled; // a trial that should have been planned, or OG_NONE
 };
@@ -90,8 +90,8 @@ static bool lacks_a_variant(const struct batch *batch) {
 // Returns the number after the last one drawn.
 static int fill_batch(struct batch *batch, int first) {
     batch->variant_count = variant_number(&batch->subject->instance->program, NULL);
-    batch->offered = ARENA_ARRAY(batch->arena, unsigned, batch->variant_count);
-    batch->covered = ARENA_ARRAY(batch->arena, unsigned, batch->variant_count);
+    batch->offered = ARENA_ARRAY(batch->arena, uint64_t, batch->variant_count);
+    batch->covered = ARENA_ARRAY(batch->arena, uint64_t, batch->variant_count);
     int draws = 0;
     while (first + draws < FIRST_LARGE_TRIAL &&
            (draws < BATCH_DRAWS || (draws < MOST_DRAWS && ((first == 0 && lacks_a_variant(batch)) ||
@@ -108,11 +108,11 @@ static double gain_of(const struct batch *batch, const struct candidate *candida
     double gain = 0;
     for (int i = 0; i < candidate->visits.count; i++) {
         const struct visit *visit = &candidate->visits.items[i];
-        unsigned covered = batch->covered[visit->variant], fresh = visit->traits & ~covered;
+        uint64_t covered = batch->covered[visit->variant], fresh = visit->traits & ~covered;
         if (needs_new_variant && covered)
             continue;
-        double worth = __builtin_popcount(fresh << TRAIT_COUNT) +
-                       (covered ? __builtin_popcount(fresh >> TRAIT_COUNT) / 4.0 : 1);
+        double worth = __builtin_popcountll(fresh << TRAIT_COUNT) +
+                       (covered ? __builtin_popcountll(fresh >> TRAIT_COUNT) / 4.0 : 1);
         gain = worth > gain ? worth : gain;
     }
     return gain * gain / candidate->cost;

@@ -127,8 +127,8 @@ enum trial_fitness trial_plan(const struct subject *subject, const struct trial 
 
 // The ways in which a launch takes other paths through its kernel: for each a bit if it does, and
 // another if it does not.
-enum { TRAIT_COUNT = 16 };
-unsigned launch_traits(const struct og_launch *launch);
+enum { TRAIT_COUNT = 32 };
+uint64_t launch_traits(const struct og_launch *launch);
 // About how many instructions its warps run.
 int64_t launch_work(const struct og_launch *launch);
 void launch_describe(struct text *out, const struct og_launch *launch);
