@@ -10,7 +10,7 @@ enum { MOST_INSTANCES = 1 << 16 };
 
 // FNV-1a. Range checks keep a damaged manifest from crashing the host; this keeps one that is in
 // range from steering a kernel astray.
-static uint32_t extend_checksum(uint32_t sum, const char *bytes, size_t length) {
+uint32_t og_manifest_checksum(uint32_t sum, const char *bytes, size_t length) {
     for (size_t i = 0; i < length; i++)
         sum = (sum ^ (unsigned char)bytes[i]) * 16777619U;
     return sum;
@@ -60,7 +60,7 @@ struct summing_output {
 
 static void put_and_sum(void *context, const char *bytes, size_t length) {
     struct summing_output *output = context;
-    output->checksum = extend_checksum(output->checksum, bytes, length);
+    output->checksum = og_manifest_checksum(output->checksum, bytes, length);
     output->put(output->context, bytes, length);
 }
 
@@ -93,7 +93,7 @@ opgen_status og_manifest_read(const char *text, size_t length, struct og_manifes
                        version, OPGEN_VERSION, OG_MANIFEST_VERSION);
     *manifest = (struct og_manifest){0};
     code_manifest(&codec, manifest);
-    uint32_t actual = extend_checksum(0, text, (size_t)(codec.at - text)), stated = 0;
+    uint32_t actual = og_manifest_checksum(0, text, (size_t)(codec.at - text)), stated = 0;
     og_code_u32(&codec, &stated);
     og_code_require(&codec, stated == actual, "its checksum is wrong");
     if (og_code_require(&codec, codec.at == codec.end, "text follows its end"))

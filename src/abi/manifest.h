@@ -38,4 +38,7 @@ struct og_block;
 opgen_status og_manifest_read(const char *text, size_t length, struct og_manifest *manifest,
                               struct og_block **memory);
 
+// Extends `sum`, which starts at 0. The text's last line is the sum of all before it.
+uint32_t og_manifest_checksum(uint32_t sum, const char *bytes, size_t length);
+
 #endif

@@ -148,16 +148,6 @@ static void notices_every_truncation(void **state) {
             assert_status(load(ptx, (size_t)(at - ptx)), OPGEN_BAD_MODULE, "");
 }
 
-// The last line is the FNV-1a sum, started from 0, of all before it.
-static struct text with_fresh_checksum(struct arena *arena, struct text body) {
-    uint32_t sum = 0;
-    for (size_t i = 0; i < body.length; i++)
-        sum = (sum ^ (unsigned char)body.bytes[i]) * 16777619U;
-    body.arena = arena;
-    text_printf(&body, "%u\n", sum);
-    return body;
-}
-
 // The compiled file with another manifest.
 static struct text with_manifest(struct arena *arena, struct text other) {
     const char *ptx = compiled.ptx.bytes, *symbol = strstr(ptx, ".b8 " OG_MANIFEST_SYMBOL);
@@ -203,11 +193,11 @@ static bool survives_word(const char *at, const char *word) {
     text_append(&body, manifest.bytes, (size_t)(at - manifest.bytes));
     text_put(&body, word);
     text_append(&body, rest, rest < checksum ? (size_t)(checksum - rest) : 0);
-    struct text damaged = with_fresh_checksum(&arena, body);
+    text_printf(&body, "%u\n", og_manifest_checksum(0, body.bytes, body.length));
     opgen_module *module = NULL;
-    opgen_status status = read_manifest(damaged.bytes, damaged.length);
+    opgen_status status = read_manifest(body.bytes, body.length);
     if (status == OPGEN_OK) {
-        struct text ptx = with_manifest(&arena, damaged);
+        struct text ptx = with_manifest(&arena, body);
         status = opgen_module_load(ptx.bytes, ptx.length, &module);
     }
     if (module)

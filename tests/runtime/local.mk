@@ -28,3 +28,4 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/runtime/overhead
 endif
 tests_runtime_overhead_LDADD = $(runtime_test_libs)
+EXTRA_DIST += tests/runtime/fuzz.c
