@@ -188,7 +188,7 @@ static void partitions_by_a_list_of_axes(void **state) {
 
 static void infers_outputs_in_the_inputs_order(void **state) {
     (void)state;
-    opgen_tensor y, x = {NULL, OPGEN_F32, 4, {2, 3, 4, 5}, {600, 2, 60, 12}, NULL, 0};
+    opgen_tensor y = {0}, x = {NULL, OPGEN_F32, 4, {2, 3, 4, 5}, {600, 2, 60, 12}, NULL, 0};
     assert_ok(infer_y("norm", ARGS(NAMED(x)), &y));
     assert_int_equal(y.rank, 4);
     assert_numbers(y.shape, 2, 3, 4, 5);

@@ -162,7 +162,7 @@ static opgen_tensor device_values(int64_t count, const float *values) {
 }
 
 #define assert_element(tensor, index, wanted)                                                      \
-    assert_true(fabs(read_element(&(tensor), index) - (wanted)) < 1e-5)
+    assert_true(fabs((double)read_element(&(tensor), index) - (wanted)) < 1e-5)
 
 static void typed_batchnorm(void **state) {
     (void)state;

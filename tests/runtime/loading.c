@@ -224,7 +224,7 @@ static void notices_any_changed_byte(void **state) {
     (void)state;
     char *copy = arena_strndup(&test_arena, manifest.bytes, manifest.length);
     for (size_t i = 0; i < manifest.length; i++) {
-        copy[i] ^= (char)(1 << i % 3);
+        copy[i] = (char)(copy[i] ^ 1 << i % 3);
         assert_status(read_manifest(copy, manifest.length), OPGEN_BAD_MODULE, "");
         copy[i] = manifest.bytes[i];
     }

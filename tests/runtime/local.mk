@@ -21,6 +21,9 @@ EXTRA_DIST += tests/runtime/format1.ptx
 unit_tests += tests/runtime/hosting
 tests_runtime_hosting_LDADD = $(runtime_test_libs)
 
+unit_tests += tests/runtime/endurance
+tests_runtime_endurance_LDADD = $(runtime_test_libs)
+
 script_tests += tests/runtime/library.sh
 EXTRA_DIST += tests/runtime/client.c
 
