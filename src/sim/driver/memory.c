@@ -10,7 +10,7 @@ enum { ALIGNMENT = 256, UNWRITTEN = 0xff };
 struct allocation {
     struct region region;
     struct context *context;
-    const void *owner; // the context, or the recording that allocated it
+    const void *owner; // the context, the recording that allocated it, or NULL for a pool
     int device;
     bool registered; // the host's own, which every device can reach
 };
@@ -178,8 +178,9 @@ void do_MemAllocAsync(cu_address *address, size_t size, void *handle) {
     struct stream *stream = sim_stream(handle);
     if (!sim_config.pools)
         sim_fail(SIM_NOT_SUPPORTED, "the simulated device has no memory pools");
-    const void *owner = stream->recording ? (void *)stream->recording : context_of(stream);
-    *address = allocate(context_of(stream), owner, size);
+    *address = allocate(context_of(stream), stream->recording, size);
+    // As on a GPU, it belongs to no context, and outlives this one.
+    starting_at(*address, false)->context = NULL;
     if (stream->recording)
         sim_submit(stream, (struct task){.run = run_forget, .to = *address});
 }
