@@ -13,9 +13,13 @@ void og_capture_restore(int mode) {
         og_cu.ThreadExchangeStreamCaptureMode(&mode);
 }
 
+// Stream-ordered memory belongs to no context, so it must be freed even if this one is gone.
 static void forget_context(struct og_context *context) {
-    for (int i = 0; i < context->workspace_count; i++)
+    for (int i = 0; i < context->workspace_count; i++) {
+        if (context->workspaces[i].address)
+            og_cu.MemFree(context->workspaces[i].address);
         pthread_mutex_destroy(&context->workspaces[i].lock);
+    }
     free(context);
 }
 
@@ -52,7 +56,7 @@ static opgen_status start_context(opgen_module *module, struct og_context *conte
 }
 
 // Adds `fresh`, unless it is NULL or another thread was quicker. A handle that now has another id
-// was a context that has been destroyed, with all that was loaded in it.
+// was a context that has been destroyed, with the kernels that were loaded in it.
 static struct og_context *find_or_add_context(opgen_module *module, void *handle,
                                               unsigned long long id, struct og_context *fresh) {
     pthread_mutex_lock(&module->lock);
@@ -167,31 +171,34 @@ opgen_status og_context_function(opgen_module *module, struct og_context *contex
     return status;
 }
 
-static void unload_context(const struct og_context *context, int entry_count) {
+// False if the context has been destroyed.
+static bool push_if_alive(const struct og_context *context) {
     unsigned long long id = 0;
-    if (og_cu.CtxGetId(context->handle, &id) != 0 || id != context->id ||
-        og_cu.CtxPushCurrent(context->handle) != 0)
-        return;
-    int mode = og_capture_relax();
+    return og_cu.CtxGetId(context->handle, &id) == 0 && id == context->id &&
+           og_cu.CtxPushCurrent(context->handle) == 0;
+}
+
+static void unload_kernels(const struct og_context *context, int entry_count) {
     og_cu.CtxSynchronize();
-    for (int i = 0; i < context->workspace_count; i++)
-        if (context->workspaces[i].address)
-            og_cu.MemFree(context->workspaces[i].address);
     for (int i = 0; i < entry_count; i++)
         if (context->entries[i].module)
             og_cu.ModuleUnload(context->entries[i].module);
     if (context->cubin)
         og_cu.ModuleUnload(context->cubin);
-    og_capture_restore(mode);
-    void *popped = NULL;
-    og_cu.CtxPopCurrent(&popped);
 }
 
 void og_contexts_free(opgen_module *module) {
     while (module->contexts) {
         struct og_context *context = module->contexts;
         module->contexts = context->next;
-        unload_context(context, module->entries.count);
+        int mode = og_capture_relax();
+        bool alive = push_if_alive(context);
+        if (alive)
+            unload_kernels(context, module->entries.count);
         forget_context(context);
+        void *popped = NULL;
+        if (alive)
+            og_cu.CtxPopCurrent(&popped);
+        og_capture_restore(mode);
     }
 }

@@ -159,6 +159,7 @@ static void assert_squares_here(void) {
 
 static void outlives_its_contexts(void **state) {
     (void)state;
+    uint64_t allocations = sim_statistics().allocations;
     for (int round = 0; round < 2; round++) {
         void *context = NULL;
         assert_ok(OG_CU(CtxCreate, &context, NULL, 0, 0, 0));
@@ -166,6 +167,9 @@ static void outlives_its_contexts(void **state) {
         assert_ok(OG_CU(CtxDestroy, context));
     }
     assert_squares_here();
+    opgen_module_free(module);
+    module = NULL;
+    assert_int_equal(sim_statistics().allocations, allocations);
 }
 
 static void follows_the_pointers_to_their_device(void **state) {
