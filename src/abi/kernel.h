@@ -128,6 +128,10 @@ static inline int og_chunk_indices(const struct og_variant *variant) {
     return variant->spaced ? 1 : variant->unroll;
 }
 
+static inline bool og_looks_ahead(const struct og_variant *variant) {
+    return !variant->general && !variant->in_registers && (variant->spaced || variant->resident);
+}
+
 // Whether a block can go on to further tiles. If not, each tile has blocks of its own.
 bool og_repeats_tiles(const struct og_kernel *kernel, const struct og_variant *variant);
 

@@ -34,6 +34,7 @@ struct og_tiling {
     uint32_t warp_span;            // the warps of a row, rounded up to a power of two
     struct og_divider segment;     // the length of one
     uint32_t cut_extent;           // of them all
+    uint32_t lookahead; // the chunks by which a prefetch into the L2 cache leads; `chunks` for none
     // Outer kernels: column c of a tile belongs to row c / fold % rows.
     struct og_divider width; // threads across columns
     struct og_divider fold;
@@ -55,7 +56,7 @@ struct og_operand_slot {
 // follow from the innermost outwards. Each has a stride for each of the table's operands.
 struct og_table_entry {
     struct og_divider extent; // a general variant has a uint64_t here
-    uint32_t is_cut;          // 1 for the dimension that is cut into segments
+    uint32_t cut_stride;      // how far it moves along the dimension that is cut into segments
 };
 
 struct og_table_layout {

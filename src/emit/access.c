@@ -77,9 +77,26 @@ void store_packs(struct emitter *e, int u) {
     }
 }
 
+// A warp's single elements lie in a sector or two of each segment, so a lane for each is enough.
+static void prefetch_segments(struct emitter *e, const struct tile *tile, og_operand_set operands,
+                              m_value has_any) {
+    struct m_kernel *k = e->k;
+    m_value segment = m_and(k, e->thread.id, m_u32((uint32_t)e->variant->unroll - 1));
+    m_value exists = m_and(k, has_any, m_lt(k, segment, e->chunk.segments));
+    OG_EACH_OPERAND (i, operands) {
+        struct m_address address = pack_address(e, tile, i, 0);
+        address.base = m_mad(k, m_cast(k, OPGEN_U64, segment), operand_spacing(e, i), address.base);
+        m_prefetch_l2(k, address, m_and(k, exists, operand_present(e, i)));
+    }
+}
+
 void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set operands) {
     m_value valid[MAX_UNROLL];
     mask_chunk(e, tile, valid);
+    if (e->variant->pack == 1) {
+        prefetch_segments(e, tile, operands, valid[0]);
+        return;
+    }
     OG_EACH_OPERAND (i, operands)
         for (int u = 0; u < e->variant->unroll; u++) {
             struct m_address address = pack_address(e, tile, i, u);

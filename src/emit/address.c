@@ -90,7 +90,7 @@ static m_value read_stride(struct emitter *e, const struct walk *walk, int opera
 static m_value moved_along_cut(struct emitter *e, const struct walk *walk, m_value coordinate,
                                m_value cursor) {
     int offset =
-        e->layout.tables[walk->table].offset + (int)offsetof(struct og_table_entry, is_cut);
+        e->layout.tables[walk->table].offset + (int)offsetof(struct og_table_entry, cut_stride);
     return m_mad(e->k, coordinate, m_param(e->k, OPGEN_U32, offset, cursor), *walk->along_cut);
 }
 
@@ -241,7 +241,7 @@ void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
     if (!e->variant->spaced)
         return;
     m_value packs = m_select(k, valid[0], e->chunk.segments, m_u32(0));
-    for (int u = 1; u < e->variant->unroll; u++)
+    for (int u = 0; u < e->variant->unroll; u++)
         valid[u] = m_lt(k, m_u32((uint32_t)u), packs);
 }
 
@@ -256,8 +256,9 @@ void locate_chunk(struct emitter *e, m_value number, og_operand_set operands) {
     m_value along_cut = M_ALWAYS;
     walk_loop(e, operands, e->variant->spaced ? &along_cut : NULL);
     if (e->variant->spaced) {
-        m_value after = m_sub(k, m_sub(k, TILING(e, cut_extent), m_u32(1)), along_cut);
-        chunk->segments = m_add(k, DIVIDE(e, after, segment).quotient, m_u32(1));
+        m_value end =
+            m_add(k, TILING(e, cut_extent), m_sub(k, TILING(e, segment.divisor), m_u32(1)));
+        chunk->segments = DIVIDE(e, m_sub(k, end, along_cut), segment).quotient;
     }
     mask_chunk(e, &e->tile, chunk->valid);
 }
@@ -270,14 +271,15 @@ static m_value address_from_offset(struct emitter *e, const struct tile *tile, i
     return m_mad(e->k, m_bitcast(e->k, OPGEN_I32, offset), scale, tile->bases[operand]);
 }
 
+m_value operand_spacing(struct emitter *e, int operand) {
+    return slot_field(e, operand, offsetof(struct og_operand_slot, spacing), OPGEN_U64);
+}
+
 struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u) {
     struct cursor *cursor = &e->chunk.cursors[operand];
     if (!e->variant->spaced || !u)
         *cursor = (struct cursor){u, address_from_offset(e, tile, operand, u)};
-    for (; cursor->u < u; cursor->u++) {
-        m_value spacing =
-            slot_field(e, operand, offsetof(struct og_operand_slot, spacing), OPGEN_U64);
-        cursor->address = m_add(e->k, cursor->address, spacing);
-    }
+    for (; cursor->u < u; cursor->u++)
+        cursor->address = m_add(e->k, cursor->address, operand_spacing(e, operand));
     return (struct m_address){.space = M_GLOBAL, .base = cursor->address};
 }

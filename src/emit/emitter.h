@@ -103,6 +103,7 @@ struct division divide(struct emitter *e, m_value n, size_t offset);
 m_value shared_at(struct emitter *e, m_value offset);
 m_value operand_address(struct emitter *e, int operand);
 m_value operand_step(struct emitter *e, int operand);
+m_value operand_spacing(struct emitter *e, int operand);
 m_value operand_present(struct emitter *e, int operand);
 
 void locate_thread(struct emitter *e);

@@ -117,6 +117,15 @@ static m_value is_resident(struct emitter *e) {
     return m_lt(e->k, e->chunk.number, TILING(e, resident_chunks));
 }
 
+static og_operand_set read_before(const struct emitter *e, const struct pass *pass) {
+    return reads_in(e, 0, pass->number) & e->variant->resident;
+}
+
+// What a pass finds in the slots. Without asynchronous copies, the first to read them fills them.
+static og_operand_set slotted(const struct emitter *e, const struct pass *pass) {
+    return pass->reads & (e->variant->asynchronous ? e->variant->resident : read_before(e, pass));
+}
+
 static void load_resident(struct emitter *e, og_operand_set operands, bool awaits) {
     struct m_kernel *k = e->k;
     m_label overflow = m_new_label(k, "overflow"), loaded = m_new_label(k, "loaded");
@@ -134,40 +143,59 @@ static void load_resident(struct emitter *e, og_operand_set operands, bool await
     m_place(k, loaded);
 }
 
-// With `next`, the next tile's packs are fetched into each slot as soon as it has been read.
+// Where few threads fit, or each load is small, their loads alone do not keep the memory busy.
+static void look_ahead(struct emitter *e, const struct pass *pass, m_value turn) {
+    struct m_kernel *k = e->k;
+    og_operand_set operands = with_every_axis(e, packed_inputs(e, pass->reads));
+    if (!operands || !og_looks_ahead(e->variant))
+        return;
+    m_label done = m_new_label(k, "ahead");
+    m_value ahead = m_add(k, turn, TILING(e, lookahead));
+    m_jump_unless(k, done, m_lt(k, ahead, TILING(e, chunks)));
+    m_value number = chunk_in_turn(e, pass, ahead);
+    if (!(operands & ~slotted(e, pass)))
+        m_jump(k, done, m_lt(k, number, TILING(e, resident_chunks)));
+    locate_chunk(e, number, operands);
+    prefetch_packs(e, &e->tile, operands);
+    m_place(k, done);
+}
+
+// With `next`, that tile's packs are fetched as soon as their slots have been read: into them, or
+// failing that into the L2 cache.
 static void load_chunk(struct emitter *e, const struct pass *pass, m_value number,
                        const struct tile *next) {
     const struct og_variant *variant = e->variant;
-    og_operand_set kept = reads_in(e, 0, pass->number) & variant->resident;
-    og_operand_set in_slots = pass->reads & (variant->asynchronous ? variant->resident : kept);
-    og_operand_set direct = packed_inputs(e, pass->reads) & ~in_slots;
+    og_operand_set in_slots = slotted(e, pass), direct = packed_inputs(e, pass->reads) & ~in_slots;
     locate_chunk(e, number,
                  (pass->reads & ~in_slots) | pass->writes | (next ? variant->resident : 0));
     load_fresh(e, direct, 0, variant->unroll);
     if (in_slots)
-        load_resident(e, in_slots, variant->asynchronous && !kept);
+        load_resident(e, in_slots, variant->asynchronous && !read_before(e, pass));
     if (!next && !(direct & variant->resident))
         return;
     m_label filled = m_new_label(e->k, "filled");
     m_jump_unless(e->k, filled, is_resident(e));
-    if (next)
+    if (!next)
+        store_slots(e, direct & variant->resident);
+    else if (variant->asynchronous)
         fetch_slots(e, next);
     else
-        store_slots(e, direct & variant->resident);
+        prefetch_packs(e, next, variant->resident);
     m_place(e->k, filled);
 }
 
 static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
     struct m_kernel *k = e->k;
-    bool outer = e->variant->shape == OG_OUTER, refills = pass->is_last && e->variant->asynchronous;
+    bool outer = e->variant->shape == OG_OUTER, refills = pass->is_last && e->variant->resident;
     int round = pass->number, rows = !pass->reduces ? 0 : outer ? e->variant->pack : 1;
     struct record partials[MAX_PACK] = {0};
     for (int v = 0; v < rows; v++)
         partials[v] = record_variables(e, start_running_partial(e, round));
     struct tile next = refills ? next_tile(e, e->variant->resident) : e->tile;
 
-    int before = m_instruction_count(k);
     struct loop loop = begin_loop(k, "chunk", m_bits(e->index_type, 0));
+    look_ahead(e, pass, loop.counter);
+    int before = m_instruction_count(k);
     forget_elements(e);
     load_chunk(e, pass, chunk_in_turn(e, pass, loop.counter), refills ? &next : NULL);
     for (int u = 0; u < e->variant->unroll; u++)

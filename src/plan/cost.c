@@ -86,13 +86,10 @@ static void count_operand(const struct og_walk *walk, const struct og_grid *grid
     double fast = least_of(outer ? grid->width : grid->lanes, OG_WARP), slow = OG_WARP / fast;
     struct og_footprint warp =
         footprint_of(walk, operand, outer ? fast : slow, outer ? slow : fast);
-    double accesses =
-        most_of(packs / grid->depth, 1) * grid->block / OG_WARP *
-        (variant->spaced
-             ? most_of((double)walk->cut_extent /
-                           most_of((double)walk->tables[OG_LOOP_TABLE].items[walk->cut].extent, 1),
-                       1)
-             : 1);
+    double accesses = most_of(packs / grid->depth, 1) * grid->block / OG_WARP *
+                      (variant->spaced ? least_of((double)walk->cut_extent / (double)walk->segment,
+                                                  variant->unroll)
+                                       : 1);
     double kept = least_of((double)grid->slots * grid->depth / packs, 1);
     double again = described->written || variant->in_registers ? 0 : variant->passes - 1;
     if (variant->resident & og_operand_bit(operand))

@@ -42,7 +42,7 @@ static void encode_table(const struct og_encoder *e, int table) {
         if (e->walk->variant->general) {
             put_param(e, layout->offset + entry, &dim->extent, sizeof dim->extent);
         } else {
-            struct og_table_entry head = {make_divider(dim->extent), at == e->walk->cut};
+            struct og_table_entry head = {make_divider(dim->extent), (uint32_t)dim->cut_stride};
             put_param(e, layout->offset + entry, &head, sizeof head);
         }
         OG_EACH_OPERAND (i, layout->operands) {
@@ -114,7 +114,8 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .rows = make_divider(grid->rows),
         .depth = (uint32_t)grid->depth,
         .warp_span = (uint32_t)og_power_above(grid->lanes / OG_WARP),
-        .segment = make_divider(walk->tables[OG_LOOP_TABLE].items[walk->cut].extent),
+        .segment = make_divider(walk->segment),
+        .lookahead = (uint32_t)(grid->lookahead ? grid->lookahead : grid->chunks),
         .cut_extent = (uint32_t)walk->cut_extent,
         .width = make_divider(grid->width),
         .fold = make_divider(walk->fold),

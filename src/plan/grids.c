@@ -36,8 +36,14 @@ static bool team_fits(const struct og_grid_visitor *v, const struct og_grid *gri
 static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
     if (og_repeats_tiles(v->walk->space->kernel, v->walk->variant))
         grid.teams = og_min(grid.teams, INT32_MAX / grid.team);
-    if (grid.teams && grid.team <= INT32_MAX / grid.teams && blocks_that_fit(v, &grid) &&
-        team_fits(v, &grid))
+    if (!grid.teams || grid.team > INT32_MAX / grid.teams || !blocks_that_fit(v, &grid) ||
+        !team_fits(v, &grid))
+        return;
+    v->visit(v->context, &grid);
+    grid.lookahead = 1;
+    if (og_looks_ahead(v->walk->variant) && grid.chunks > 2 &&
+        (!v->walk->variant->asynchronous ||
+         grid.slots < (grid.chunks - 1) * og_chunk_indices(v->walk->variant)))
         v->visit(v->context, &grid);
 }
 
@@ -100,7 +106,7 @@ static void share_resident(const struct og_grid_visitor *v, struct og_grid grid,
     int64_t blocks = (int64_t)each * v->device->multiprocessors,
             capacity = slot_capacity(v, grid, each);
     offer_resident(v, grid, 1, capacity);
-    if (grid.tiles > blocks && v->walk->variant->asynchronous) {
+    if (grid.tiles > blocks && v->walk->variant->resident) {
         struct og_grid persistent = grid;
         persistent.teams = og_divide_up(grid.tiles, og_divide_up(grid.tiles, blocks));
         offer_resident(v, persistent, 1, capacity);

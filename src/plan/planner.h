@@ -14,6 +14,7 @@ enum {
 struct og_dim {
     int64_t extent;
     int axis;
+    int64_t cut_stride;               // see struct og_table_entry
     int64_t strides[OG_MAX_OPERANDS]; // in bytes
 };
 
@@ -41,9 +42,8 @@ struct og_walk {
     struct og_dims tables[OG_TABLE_COUNT];
     int64_t counts[OG_TABLE_COUNT];
     int64_t steps[OG_MAX_OPERANDS], scales[OG_MAX_OPERANDS];
-    // A spaced variant's loop has dimension `cut` in segments; the table holds the first of them.
-    int cut;
-    int64_t cut_extent, spacings[OG_MAX_OPERANDS];
+    // A spaced variant's loop has a dimension in segments; the table holds the first of each chunk.
+    int64_t cut_extent, segment, spacings[OG_MAX_OPERANDS];
     // In the outer template, `fold` adjacent columns are of one row. Where too few rows are
     // adjacent to fill whole packs, a tile is `fixed_rows` of them, `repeats` times over.
     int64_t fold, fixed_rows, repeats;
@@ -53,7 +53,7 @@ struct og_walk {
 struct og_grid {
     int block, lanes, rows, width, depth;
     int64_t tiles, team, teams;
-    int64_t chunks;
+    int64_t chunks, lookahead;
     int64_t slots; // the indices whose packs each thread keeps in shared memory
     bool phased;   // the team meets between launches
 };

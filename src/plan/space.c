@@ -157,7 +157,7 @@ bool og_make_space(const struct og_planning *planning, const struct og_kernel *k
     for (int dim = 0; dim < space_dim_count(planning); dim++) {
         if (!dim_is_in(planning, dim, kernel->axes) || extent_of_dim(planning, dim) == 1)
             continue;
-        if (space->dims.count == OG_MAX_SPACE_DIMS - 1) // a walk may split one
+        if (space->dims.count == OG_MAX_SPACE_DIMS - 2) // a walk may split some
             return false;
         struct og_dim *added = &space->dims.items[space->dims.count++];
         added->extent = extent_of_dim(planning, dim);

@@ -193,36 +193,50 @@ static bool scale_offsets(struct og_walk *walk, int operand) {
     return walk->variant->general || (scale <= INT32_MAX && reach / og_max(scale, 1) <= INT32_MAX);
 }
 
-// Segments start on whole cache lines where that wastes little.
-static int64_t segment_length(const struct og_walk *walk, int at) {
-    int64_t length =
-        og_divide_up(walk->tables[OG_LOOP_TABLE].items[at].extent, walk->variant->unroll);
-    int64_t line = walk->variant->pack > 1 ? 8 : 64;
-    return !at && length > 16 * line ? og_round_up(length, line) : length;
+// A long dimension is cut into many chunks of warp-wide segments, which keeps a chunk together in
+// memory. A short one is a single chunk's worth of segments.
+static int64_t segment_length(const struct og_walk *walk, int64_t extent) {
+    int64_t length = og_divide_up(extent, walk->variant->unroll);
+    return length > 8 * OG_WARP && !walk->variant->in_registers ? OG_WARP : og_max(length, 1);
 }
 
-// Cuts the dimension that leaves the fewest packs masked. Cutting the fastest into short segments
-// would scatter a warp's accesses.
+// The dimension that leaves the fewest packs masked. Short segments of the fastest would scatter a
+// warp's accesses.
+static int dim_to_cut(const struct og_walk *walk) {
+    const struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
+    int best = 0;
+    double least = 0;
+    for (int at = 0; at < loop->count; at++) {
+        int64_t extent = og_max(loop->items[at].extent, 1), length = segment_length(walk, extent);
+        double waste = (double)og_round_up(extent, length * walk->variant->unroll) / (double)extent;
+        if (!at && walk->variant->shape == OG_INNER && length < OG_WARP)
+            waste *= 1 + 16.0 / (double)(length * walk->variant->pack);
+        if (!at || waste < 0.95 * least) {
+            least = waste;
+            best = at;
+        }
+    }
+    return best;
+}
+
 static bool cut_loop(struct og_walk *walk) {
     struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
     if (!loop->count)
         append_dim(loop, &(struct og_dim){.extent = 1});
-    double least = 0;
-    for (int at = 0; at < loop->count; at++) {
-        double length = (double)og_max(segment_length(walk, at), 1);
-        double waste = length / (double)og_max(loop->items[at].extent, 1);
-        if (!at && walk->variant->shape == OG_INNER)
-            waste *= 1 + 16 / (length * walk->variant->pack);
-        if (!at || waste < 0.95 * least) {
-            least = waste;
-            walk->cut = at;
-        }
-    }
-    struct og_dim *cut = &loop->items[walk->cut];
+    int at = dim_to_cut(walk);
+    struct og_dim *cut = &loop->items[at], chunks = *cut;
     walk->cut_extent = cut->extent;
-    cut->extent = segment_length(walk, walk->cut);
+    walk->segment = segment_length(walk, cut->extent);
     OG_EACH_OPERAND (i, in_loop(walk))
-        walk->spacings[i] = cut->strides[i] * cut->extent;
+        walk->spacings[i] = cut->strides[i] * walk->segment;
+    cut->extent = og_min(cut->extent, walk->segment);
+    cut->cut_stride = 1;
+    chunks.cut_stride = walk->segment * walk->variant->unroll;
+    if (chunks.extent > chunks.cut_stride) {
+        chunks.extent = og_round_up(chunks.extent, chunks.cut_stride);
+        coarsen_dim(&chunks, chunks.cut_stride);
+        insert_dim(loop, at + 1, chunks);
+    }
     return walk->cut_extent <= most_narrow_count;
 }
 

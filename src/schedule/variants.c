@@ -9,7 +9,7 @@ enum {
     PACKED_UNROLL = 4, // 64 bytes of each operand in flight for each thread
     MOST_PACKS = 8,
     SCALAR_UNROLL = 16,
-    FAST_TABLE_DIMS = 4,
+    FAST_TABLE_DIMS = 5,
 };
 
 struct lister {
