@@ -28,11 +28,12 @@ static opgen_tensor make_tensor(int rank, const int64_t *shape, const float *val
     return tensor;
 }
 
-static void expect(const char *name, const opgen_tensor *tensor, const float *expected) {
+static void expect(const char *name, const opgen_tensor *tensor, size_t count,
+                   const float *expected) {
     float actual[8];
-    must(opgen_copy_to_host(actual, tensor->data, tensor->buffer_size));
+    must(opgen_copy_to_host(actual, tensor->data, count * sizeof(float)));
     printf("%s:", name);
-    for (size_t i = 0; i < tensor->buffer_size / sizeof(float); i++) {
+    for (size_t i = 0; i < count; i++) {
         printf(" %g", actual[i]);
         if (!(fabsf(actual[i] - expected[i]) < 1e-4F)) {
             printf(", which should be %g\n", expected[i]);
@@ -52,9 +53,9 @@ static void batchnorm(void) {
     must(opgen_batchnorm_train(module, &x, /*gamma=*/NULL, /*beta=*/NULL, &mean, &var, /*eps=*/1e-5,
                                /*momentum=*/0.1, /*correction=*/0, &y, /*save_mean=*/NULL,
                                /*save_invstd=*/NULL, /*options=*/NULL));
-    expect("y", &y, (float[]){-1.34164F, -1, -0.44721F, -1, 0.44721F, 1, 1.34164F, 1});
-    expect("running_mean", &mean, (float[]){0.25F, 2});
-    expect("running_var", &var, (float[]){1.025F, 10.9F});
+    expect("y", &y, 8, (float[]){-1.34164F, -1, -0.44721F, -1, 0.44721F, 1, 1.34164F, 1});
+    expect("running_mean", &mean, 2, (float[]){0.25F, 2});
+    expect("running_var", &var, 2, (float[]){1.025F, 10.9F});
     must(opgen_free(x.data));
     must(opgen_free(mean.data));
     must(opgen_free(var.data));
@@ -72,7 +73,7 @@ static void dot(void) {
     reversed.data = (float *)x.data + 2;
     reversed.strides[0] = -1;
     must(opgen_dot(module, &x, &reversed, &result, NULL));
-    expect("dot", &result, (float[]){10});
+    expect("dot", &result, 1, (float[]){10});
     must(opgen_free(x.data));
     must(opgen_free(result.data));
     opgen_module_free(module);
@@ -83,7 +84,7 @@ static void broadcast(void) {
     opgen_tensor src = make_tensor(1, (int64_t[]){2}, (float[]){7, 9});
     opgen_tensor dst = make_tensor(2, (int64_t[]){2, 3}, NULL);
     must(opgen_broadcast(module, &src, &(opgen_axes){.count = 1, .axes = {1}}, &dst, NULL));
-    expect("broadcast", &dst, (float[]){7, 7, 7, 9, 9, 9});
+    expect("broadcast", &dst, 6, (float[]){7, 7, 7, 9, 9, 9});
     must(opgen_free(src.data));
     must(opgen_free(dst.data));
     opgen_module_free(module);

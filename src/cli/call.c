@@ -5,6 +5,7 @@
 #include "plan/bind.h"
 #include "runtime/inspect.h"
 
+#include <assert.h>
 #include <string.h>
 
 static signature_list load_module(struct cli *cli, struct call *call) {
@@ -26,6 +27,7 @@ static signature_list candidates_among(const struct cli *cli, signature_list all
     for (int i = 0; i < all.count; i++)
         if (is_selected(cli, all.items[i]))
             VECTOR_PUSH(cli->arena, candidates, all.items[i]);
+    assert(candidates.count); // check_selection saw to it
     if (strcmp(candidates.items[0]->name, candidates.items[candidates.count - 1]->name) != 0)
         fail(STATUS_USAGE, "choose one op of %s with --op: %s", cli->file,
              op_names(cli->arena, candidates));

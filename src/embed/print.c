@@ -47,7 +47,7 @@ static void put_comment_lines(struct text *out, const char *indent, const char *
 
 static void put_comment(struct text *out, const struct ir_instance *instance) {
     text_put(out, "/*\n");
-    put_comment_lines(out, *instance->comment == ' ' ? "" : " ", instance->comment);
+    put_comment_lines(out, " ", instance->comment);
     if (*instance->comment)
         text_put(out, " *\n");
     put_comment_lines(out, "     ", instance->declaration);

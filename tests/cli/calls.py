@@ -81,7 +81,7 @@ class Run(Case):
         self.refuses(1, "f16", "BN.PTX", x=X.astype(np.float16))
 
     def test_keeps_every_type(self):
-        for code in "f2 f4 f8 i1 u1 i4 u4 i8 u8 ?".split():
+        for code in ["f2", "f4", "f8", "i1", "u1", "i4", "u4", "i8", "u8", "?"]:
             x = np.abs(X * 5).astype(code)
             y = self.run_op("same.op", x=x)["y"]
             self.assertEqual(y.dtype, x.dtype)
