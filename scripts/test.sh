@@ -1,10 +1,13 @@
 #!/bin/sh
-# Installs what the tests need, builds in build-test/ with warnings as errors, and runs the linters
-# and `make check`. Arguments go to configure. The last line is `N passed, N failed`.
+# Installs what the tests need, builds in build-test/ with warnings as errors, and runs the linters,
+# `make check` and part of it again under sanitizers. Arguments go to configure.
+# The last line is `N passed, N failed`.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
-build=$PWD/build-test
+venv=$PWD/build-test/venv
+build=build-test/plain
+sanitized=build-test/sanitized
 jobs=$(nproc)
 passed=0 failed=0
 
@@ -12,13 +15,13 @@ install_tools() {
     bootstrap
     install_missing libcmocka-dev libmpfr-dev g++ cmake pkgconf autoconf automake git \
         clang-format clang-tidy shellcheck python3 python3-venv
-    [ -x "$build/venv/bin/pip" ] || python3 -m venv "$build/venv"
-    PATH=$build/venv/bin:$PATH:/usr/local/cuda/bin
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    PATH=$venv/bin:$PATH:/usr/local/cuda/bin
     pip install -q --disable-pip-version-check -r scripts/requirements.txt
     command -v ptxas >/dev/null && return
     # NVIDIA's own wheel, without the rest of the compiler.
     pip install -q --disable-pip-version-check --no-deps 'nvidia-cuda-nvcc==13.0.88'
-    ln -s "$(find "$build/venv/lib" -type f -name ptxas)" "$build/venv/bin/ptxas"
+    ln -s "$(find "$venv/lib" -type f -name ptxas)" "$venv/bin/ptxas"
 }
 
 # sources PATTERN: the project's own files, with a NUL after each.
@@ -28,10 +31,11 @@ sources() {
     done | grep -zv '^src/lexer/\(parser\|scanner\|grammar\)\.[ch]$'
 }
 
-build_all() {
-    (cd "$build" && ../configure --quiet --enable-werror "$@") &&
-        make -s -C "$build" -j"$jobs" check TESTS= >"$build/make.log"
-}
+# build_in FOLDER [CONFIGURE ARGUMENT...]
+build_in() (
+    mkdir -p "$1" && cd "$1" && shift && ../../configure --quiet --enable-werror "$@" &&
+        make -s -j"$jobs" check TESTS= >make.log
+)
 
 c_format() {
     { sources '*.[ch]' && sources '*.cpp'; } | xargs -0 clang-format --dry-run --Werror
@@ -45,7 +49,7 @@ c_lint() {
         "$build/opgen" ops/layernorm.op --type T=f32 -o "$build/lint/layernorm.c" || return
     # shellcheck disable=SC2016 # make expands these
     flags=$(make -s -C "$build" --eval 'flags: ; @echo $(AM_CPPFLAGS) $(WARNINGS)' flags)
-    { sources '*.c' && sources '*.cpp'; } | sed -z 's|^|../|' | (
+    { sources '*.c' && sources '*.cpp'; } | sed -z 's|^|../../|' | (
         cd "$build"
         # shellcheck disable=SC2086 # a list of flags
         xargs -0 -P "$jobs" -I{} clang-tidy --quiet --extra-arg=-fno-caret-diagnostics {} -- \
@@ -68,7 +72,7 @@ shell_lint() {
 }
 
 step() {
-    echo "== $1"
+    echo "== $*"
     if "$@"; then
         passed=$((passed + 1))
     else
@@ -78,12 +82,15 @@ step() {
     fi
 }
 
+# make_check FOLDER [ARGUMENT...]
 # A test program counts once for each case that it reports, or else once.
 make_check() {
-    echo "== make check"
-    find "$build/tests" -name '*.trs' -delete
-    status=0 failed_before=$failed
-    make -s -C "$build" -j"$jobs" check VERBOSE=1 || status=$?
+    folder=$1 status=0 failed_before=$failed
+    shift
+    echo "== make check in $folder"
+    find "$folder" -name '*.trs' -delete
+    make -s -C "$folder" -j"$jobs" check VERBOSE=1 "$@" || status=$?
+    find "$folder" -name '*.trs' >"$folder/results"
     while read -r result; do
         cases=$(grep -c -e '^\[ *OK *\]' -e '^ok ' -e ' \.\.\. ok$' "${result%.trs}.log") || true
         case $(sed -n 's/^:test-result: //p' "$result") in
@@ -91,19 +98,23 @@ make_check() {
         SKIP) ;;
         *) passed=$((passed + cases)) failed=$((failed + 1)) ;;
         esac
-    done <<END
-$(find "$build/tests" -name '*.trs')
-END
-    [ $status = 0 ] || [ $failed != $failed_before ] || failed=$((failed + 1))
+    done <"$folder/results"
+    [ $status = 0 ] || [ $failed != "$failed_before" ] || failed=$((failed + 1))
 }
 
-mkdir -p "$build"
 install_tools
-if step build_all "$@"; then
+if step build_in "$build" "$@"; then
     for linter in c_format python_lint python_types shell_lint c_lint; do
         step $linter || true
     done
-    make_check
+    make_check "$build"
+fi
+# What reads users' input runs again under the sanitizers.
+if step build_in "$sanitized" "$@" --disable-static \
+    CFLAGS='-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all'; then
+    # shellcheck disable=SC2016 # make expands it
+    units='$(filter tests/language/% tests/runtime/% tests/cli/%,$(unit_tests))'
+    make_check "$sanitized" TESTS="$units tests/cli/calls.py tests/cli/compile.sh tests/check/command.sh"
 fi
 echo "$passed passed, $failed failed"
 [ $failed = 0 ]

@@ -24,7 +24,9 @@ X = np.random.default_rng(1).normal(3, 2, (4, 3, 5)).astype(np.float32)
 
 
 def opgen(*words):
-    return subprocess.run([os.environ["OPGEN"], *words], capture_output=True, text=True)
+    return subprocess.run(
+        [os.environ["OPGEN"], *words], capture_output=True, text=True, check=False
+    )
 
 
 def normalised(x, eps=1e-5):
