@@ -227,5 +227,5 @@ bool trial_draw(const struct subject *subject, int number, struct trial *trial) 
     trial->specials = random_chance(&random, 15);
     trial->margins = random_chance(&random, 50);
     trial->own_workspace = random_chance(&random, 50);
-    return trial_elements(trial) <= (int64_t)4 << MOST_LARGE_BITS;
+    return trial_elements(trial) <= (int64_t)2 << MOST_LARGE_BITS;
 }

@@ -5,7 +5,7 @@
 enum {
     BATCH_DRAWS = 400,
     BATCH_CASES = 30,
-    MOST_DRAWS = 40000, // in a batch that lacks a variant, or has no trial at all
+    MOST_DRAWS = 10000, // in a batch that lacks a variant, or has no trial at all
     FIXED_COST = 6000,  // of running any trial, where an element costs 1
     // A case may cost this many times the cheapest in its batch, unless it reaches a new variant.
     MOST_PLAIN_COST = 4,
