@@ -98,7 +98,7 @@ static int use_simulator(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAULT("a dropped barrier", "batchnorm.op", "batchnorm_train", "bar\\.sync [^;]*;", "",
-              "race"),
+              "the launch failed"),
         FAULT("stores without their tail mask", "axpy.op", "axpy", "@!?%p[0-9]+ (st\\.global)", "&",
               ""),
         FAULT("a sum without its tail mask", "reduce.op", "reduce_logsumexp",

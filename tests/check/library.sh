@@ -6,9 +6,9 @@ arch=sm_80
 if grep -q 'e4m3\|e5m2' "$1"; then
     arch=sm_89
 fi
-cases=24 large=0
+cases=60 large=0
 if [ "$OPGEN_DEVICE" = gpu ]; then
-    large=1
+    cases=24 large=1
 fi
 if [ -n "${OPGEN_LONG_TESTS:-}" ]; then
     cases=200 large=$((4 * large))

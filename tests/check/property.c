@@ -10,7 +10,7 @@
 
 #include <stdio.h>
 
-enum { USUAL_COUNT = 250, CASES = 12 };
+enum { USUAL_COUNT = 300, CASES = 12 };
 
 struct tally {
     int failed, cases, variants, reached;
