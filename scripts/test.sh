@@ -6,8 +6,8 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
 venv=$PWD/build-test/venv
-build=build-test/plain
-sanitized=build-test/sanitized
+build='build-test/plain'
+sanitized='build-test/sanitized'
 jobs=$(nproc)
 passed=0 failed=0
 
