@@ -17,7 +17,7 @@ struct type_facts {
     uint64_t largest, overflow;
 };
 
-static const struct type_facts facts[OG_TYPE_END] = {
+static const struct type_facts type_table[OG_TYPE_END] = {
     [OG_NO_TYPE] = {.name = "?"},
     [OPGEN_F16] = {"f16", 2, FLOAT, OPGEN_F32, 10, 0x7bff, 0x7c00},
     [OPGEN_BF16] = {"bf16", 2, FLOAT, OPGEN_F32, 7, 0x7f7f, 0x7f80},
@@ -36,7 +36,7 @@ static const struct type_facts facts[OG_TYPE_END] = {
 
 // A caller's type may be any number at all.
 static const struct type_facts *facts_of(opgen_type type) {
-    return &facts[(unsigned)type < OG_TYPE_END ? type : OG_NO_TYPE];
+    return &type_table[(unsigned)type < OG_TYPE_END ? type : OG_NO_TYPE];
 }
 
 const char *og_type_name(opgen_type type) {
@@ -45,7 +45,7 @@ const char *og_type_name(opgen_type type) {
 
 opgen_type og_type_named(const char *name) {
     for (int type = OPGEN_F16; type < OG_TYPE_END; type++)
-        if (strcmp(facts[type].name, name) == 0)
+        if (strcmp(type_table[type].name, name) == 0)
             return (opgen_type)type;
     return OG_NO_TYPE;
 }

@@ -77,7 +77,11 @@ opgen_tensor parse_tensor(struct cli *cli, const struct og_param *param, const c
     if (param->read && cli->command->bit == FOR_RUN && looks_like_shape(text))
         fail(STATUS_USAGE, "%s=%s: '%s' is an input tensor, so it needs a .npy file", param->name,
              text, param->name);
-    if (!param->read || looks_like_shape(text))
+    if (!param->read && !looks_like_shape(text))
+        fail(STATUS_USAGE,
+             "%s=%s: '%s' is an output, so it takes a shape such as 2x3x4, or nothing", param->name,
+             text, param->name);
+    if (looks_like_shape(text))
         return parse_shape(cli, param->name, text);
     struct text file = read_file(cli, text);
     opgen_tensor tensor;

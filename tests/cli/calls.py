@@ -136,6 +136,7 @@ class Run(Case):
         self.refuses(2, "--op: batchnorm_train, batchnorm_infer", OPS / "batchnorm.op", x=X)
         self.refuses(1, "no parameter 'weight'; it has x, gamma", *TRAIN, x=X, weight=X)
         self.refuses(2, "needs a .npy file", *TRAIN, x=X, gamma=1)
+        self.refuses(2, "'y' is an output", *TRAIN, x=X, y="y.npy")
         self.refuses(2, "decimal point", *TRAIN, x=X, eps="0,5")
         self.refuses(1, "correction", *TRAIN, x=X, correction=0.5)
         self.refuses(1, "gamma", *TRAIN, x=X, gamma=np.ones(4, np.float32))
