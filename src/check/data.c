@@ -133,7 +133,8 @@ uint64_t draw_element(struct random *random, const struct subject *subject,
         int beyond = style == DATA_SIGNED ? 0 : 2;
         return (uint64_t)random_between(random, -beyond, (int)extent_of(trial, axis) - 1 + beyond);
     }
-    if (style == DATA_WIDE)
-        return (uint64_t)((int64_t)random_bits(random) >> random_below(random, 48));
-    return (uint64_t)(int64_t)draw_integer(random, style, count);
+    if (style != DATA_WIDE)
+        return (uint64_t)(int64_t)draw_integer(random, style, count);
+    int shift = random_below(random, 48);
+    return (uint64_t)((int64_t)random_bits(random) >> shift);
 }

@@ -29,8 +29,7 @@ static struct range compare(enum og_operator op, const struct range *a, const st
 }
 
 static real saturate(opgen_type type, real value) {
-    // Adding zero turns -0 into +0.
-    return lesser(greater(truncl(value), format_least(type)), format_most(type)) + 0;
+    return lesser(greater(truncl(value), format_least(type)), format_most(type));
 }
 
 static struct range float_to_integer(opgen_type to, const struct range *value) {

@@ -44,8 +44,9 @@ static inline struct range range_between(real lo, real hi, bool nan) {
     return (struct range){lo, hi, nan, nan ? lo > hi : lo == hi && lo != 0};
 }
 
+// Adding zero turns -0, which no integer is, into +0.
 static inline struct range range_of_integers(real lo, real hi) {
-    return (struct range){lo, hi, false, lo == hi};
+    return (struct range){lo + 0, hi + 0, false, lo == hi};
 }
 
 static inline struct range range_unknown(void) {

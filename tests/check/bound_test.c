@@ -84,6 +84,7 @@ static const struct judgement JUDGEMENTS[] = {
     {"f32", "floor(exp(log(a)))", 3, 0, 2, true},
     {"f32", "floor(exp(log(a)))", 3, 0, 3, true},
     {"f32", "floor(exp(log(a)))", 3, 0, 4, false},
+    {"f32", "f32(i32(floor(exp(log(a))) * 100 - 250) * i32(b))", 3, 0, 0, true}, // not -0
     {"f32", "exp(a)", 1, 0, 2.7182818 + 0x1p-22, true},
     {"f32", "exp(a)", 1, 0, 2.7182818 + 0x1p-19, false},
     {"f16", "exp(a)", 1, 0, 2.71875, true},
