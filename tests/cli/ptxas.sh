@@ -16,16 +16,16 @@ verify() {
 }
 
 main_ops() {
-    for type in f16 f64; do
-        verify batchnorm sm_90 --op batchnorm_train --type T=$type
-    done
-    verify batchnorm sm_80 --op batchnorm_train --type T=f32
-    verify batchnorm sm_90 --op batchnorm_infer,batchnorm_backward --type T=bf16
+    verify batchnorm sm_90 --op batchnorm_train,batchnorm_infer
+    verify dot sm_90
+    verify axpy sm_90
+    verify broadcast sm_90
+}
+
+other_ops() {
+    verify batchnorm sm_80 --op batchnorm_train,batchnorm_backward --type T=f16
     verify layernorm sm_90 --type T=bf16
     verify softmax sm_90 --op softmax --type T=f16
-    verify dot sm_90 --type T=f32,f64
-    verify axpy sm_90
-    verify broadcast sm_90 --type T=u8,f32
     verify fp8 sm_89 --op quantize_e4m3 --type T=f16
 }
 
@@ -44,5 +44,5 @@ whole_library() {
 if [ -n "${OPGEN_PTXAS_ALL:-}" ]; then
     check whole_library every_target
 else
-    check main_ops every_target
+    check main_ops every_target other_ops
 fi
