@@ -129,7 +129,7 @@ static inline int og_chunk_indices(const struct og_variant *variant) {
 }
 
 static inline bool og_looks_ahead(const struct og_variant *variant) {
-    return !variant->general && !variant->in_registers && (variant->spaced || variant->resident);
+    return variant->resident != 0;
 }
 
 // Whether a block can go on to further tiles. If not, each tile has blocks of its own.

@@ -35,10 +35,13 @@ struct og_tiling {
     struct og_divider segment;     // the length of one
     uint32_t cut_extent;           // of them all
     uint32_t lookahead; // the chunks by which a prefetch into the L2 cache leads; `chunks` for none
+    uint32_t early_chunks; // of the next tile, prefetched before the last round is combined
+    uint32_t stagger;      // nanoseconds by which each team starts later than the one before
     // Outer kernels: column c of a tile belongs to row c / fold % rows.
     struct og_divider width; // threads across columns
     struct og_divider fold;
-    uint32_t entries; // partial results of each row in a block
+    uint32_t turn_threads; // that hand over their partial results at once
+    uint32_t entries;      // of those results, for each row
     // Shared memory. Each warp has `warp_bytes` at `resident_at` for its first `resident_chunks`.
     uint32_t spread_at, exchange_at, resident_at, warp_bytes, resident_chunks;
     // The passes that this launch makes: all, or one where blocks may not wait for each other.

@@ -22,9 +22,17 @@ void clear_packs(struct emitter *e, og_operand_set operands, int first, int coun
                                                 e->variant->pack, default_bits(e, i));
 }
 
+// Single elements share their sectors with other accesses, and a broadcast operand is needed again.
+static struct m_address hinted_address(struct emitter *e, int operand, int u) {
+    struct m_address address = pack_address(e, &e->tile, operand, u);
+    if (e->variant->pack > 1 && e->described.operands[operand].axes == e->kernel->axes)
+        address.cache = e->last_use;
+    return address;
+}
+
 static void load_whole(struct emitter *e, int operand, int first, int count, m_value guard) {
     for (int u = first; u < first + count; u++)
-        m_load_pack(e->k, pack_of(e, operand, u), pack_address(e, &e->tile, operand, u),
+        m_load_pack(e->k, pack_of(e, operand, u), hinted_address(e, operand, u),
                     m_and(e->k, e->chunk.valid[u], guard));
 }
 
@@ -71,7 +79,7 @@ void store_packs(struct emitter *e, int u) {
             values[v] = element_value(e, store->value, u, v);
         opgen_type type = e->described.operands[store->operand].type;
         struct m_pack pack = m_pack(e->k, type, e->variant->pack, values);
-        struct m_address address = pack_address(e, &e->tile, store->operand, u);
+        struct m_address address = hinted_address(e, store->operand, u);
         m_store_pack(e->k, &pack, address,
                      m_and(e->k, e->chunk.valid[u], operand_present(e, store->operand)));
     }
@@ -144,13 +152,17 @@ void store_slots(struct emitter *e, og_operand_set operands) {
     }
 }
 
-void fetch_slots(struct emitter *e, const struct tile *tile) {
+void fetch_slots(struct emitter *e, const struct tile *tile, og_operand_set operands) {
     m_value valid[MAX_UNROLL];
     mask_chunk(e, tile, valid);
-    OG_EACH_OPERAND (i, e->variant->resident) {
+    OG_EACH_OPERAND (i, operands) {
         struct m_address first = first_slot(e, i);
-        for (int u = 0; u < e->variant->unroll; u++)
-            m_copy_async(e->k, nth_slot(e, first, u), pack_address(e, tile, i, u),
-                         pack_bytes(e, og_operand_bit(i)), valid[u]);
+        for (int u = 0; u < e->variant->unroll; u++) {
+            struct m_address from = pack_address(e, tile, i, u);
+            from.cache = M_CACHE_STREAM;
+            m_copy_async(e->k, nth_slot(e, first, u), from, pack_bytes(e, og_operand_bit(i)),
+                         valid[u]);
+        }
     }
+    m_commit_copies(e->k);
 }

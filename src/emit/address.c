@@ -245,6 +245,16 @@ void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
         valid[u] = m_lt(k, m_u32((uint32_t)u), packs);
 }
 
+m_value count_packs(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_value count = m_u32(0), unroll = m_u32((uint32_t)e->variant->unroll);
+    if (e->variant->spaced)
+        return m_select(k, e->chunk.valid[0], m_min(k, e->chunk.segments, unroll), count);
+    for (int u = 0; u < e->variant->unroll; u++)
+        count = m_select(k, e->chunk.valid[u], m_u32((uint32_t)u + 1), count);
+    return count;
+}
+
 void locate_chunk(struct emitter *e, m_value number, og_operand_set operands) {
     struct m_kernel *k = e->k;
     struct chunk *chunk = &e->chunk;

@@ -80,15 +80,28 @@ static struct m_address column_result(struct emitter *e, int round, m_value entr
     return swizzled(e, TILING(e, exchange_at), number, e->variant->state_bytes);
 }
 
+// The threads may take turns with a smaller area, which leaves more room for resident packs.
 struct record gather_columns(struct emitter *e, int round, const struct record *columns) {
-    m_comment(e->k, "gather each row's columns");
+    struct m_kernel *k = e->k;
+    m_comment(k, "gather each row's columns");
+    struct record partial = record_variables(e, start_partial(e, round));
+    struct loop turns = begin_loop(k, "turn", m_u32(0));
+    m_label first = m_new_label(k, "vacant");
+    m_jump(k, first, is_zero(k, turns.counter));
+    m_barrier(k);
+    m_place(k, first);
+    m_value place = m_sub(k, e->thread.id, turns.counter);
+    m_value in_turn = m_lt(k, place, TILING(e, turn_threads));
     for (int v = 0; v < e->variant->pack; v++) {
-        m_value number = element_number(e, e->thread.id, v);
+        m_value number = element_number(e, place, v);
         struct m_address address =
             swizzled(e, TILING(e, exchange_at), number, e->variant->state_bytes);
-        store_record(e, columns[v], address, M_ALWAYS);
+        store_record(e, columns[v], address, in_turn);
     }
-    m_barrier(e->k);
+    m_barrier(k);
     int unroll = e->variant->pack > 1 ? 2 : 1;
-    return merge_entries(e, round, (struct entries){TILING(e, entries), unroll, column_result});
+    merge_entries(e, round, partial, (struct entries){TILING(e, entries), unroll, column_result});
+    end_loop(k, turns, TILING(e, turn_threads),
+             m_mul(k, TILING(e, depth), TILING(e, width.divisor)));
+    return partial;
 }

@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-enum { MAX_UNROLL = 32, MAX_PACK = 8 };
+enum { MAX_UNROLL = 16, MAX_PACK = 8 };
 
 // How often a value is computed.
 enum level { UNIFORM, PER_ROW, PER_ELEMENT };
@@ -76,8 +76,9 @@ struct emitter {
     struct record columns[MAX_PACK]; // by value id: the row values at a pack of the outer template
     m_value *crosswise;              // [sum][unroll][pack]
     int *merge_costs;                // by round
-    m_value ladder_side;             // which of the two sets of warps' results is next
-    m_value arrivals; // what the team's counter will have reached at the last meeting
+    enum m_cache last_use; // how this pass marks the packs that it moves for the last time
+    m_value ladder_side;   // which of the two sets of warps' results is next
+    m_value arrivals;      // what the team's counter will have reached at the last meeting
 };
 
 // ---- kernel.c
@@ -114,6 +115,7 @@ void locate_chunk(struct emitter *e, m_value number, og_operand_set operands);
 void locate_operands(struct emitter *e, og_operand_set operands);
 // Which packs the chunk has in a tile.
 void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid);
+m_value count_packs(struct emitter *e);
 // Of pack `u` of the chunk. Each follows from the last, so ask for them in order from 0.
 struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u);
 
@@ -142,7 +144,7 @@ void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set o
 // The thread's own slots in shared memory, for the chunk.
 void load_slots(struct emitter *e, og_operand_set operands);
 void store_slots(struct emitter *e, og_operand_set operands);
-void fetch_slots(struct emitter *e, const struct tile *tile);
+void fetch_slots(struct emitter *e, const struct tile *tile, og_operand_set operands);
 
 // ---- record.c
 
@@ -162,9 +164,11 @@ struct record start_partial(struct emitter *e, int round);
 // A partial with room for what only a long run of steps needs; settle_partial takes that out.
 struct record start_running_partial(struct emitter *e, int round);
 struct record settle_partial(struct emitter *e, int round, struct record partial);
-// Takes in elements [first, first + count) of each pack of the chunk.
-struct record step_partial(struct emitter *e, int round, struct record partial, int first,
-                           int count);
+// Of the chunk alone.
+struct record reduce_chunk(struct emitter *e, int round);
+// Takes the chunk into the variables of one row, or of one for each element of a pack.
+void step_partials(struct emitter *e, int round, const struct record *partials, int rows,
+                   m_value turn);
 struct record merge_partials(struct emitter *e, int round, struct record a, struct record b);
 // Sets the row values of the round's results, the same in each lane of a row.
 void finish_partial(struct emitter *e, int round, struct record partial);
@@ -178,7 +182,7 @@ struct entries {
     struct m_address (*address)(struct emitter *e, int round, m_value entry);
 };
 
-struct record merge_entries(struct emitter *e, int round, struct entries entries);
+void merge_entries(struct emitter *e, int round, struct record partial, struct entries entries);
 // Merges the variables `partial` across the lanes of each row.
 void combine_lanes(struct emitter *e, int round, struct record partial);
 m_value from_first_lane(struct emitter *e, m_value value);

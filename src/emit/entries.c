@@ -3,6 +3,8 @@
 #include "emit/emitter.h"
 #include "machine/module.h"
 
+#include <limits.h>
+
 enum {
     // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
     MOST_CHUNK_COST = 1400,
@@ -12,6 +14,17 @@ enum {
 // ptxas needs more than the values that are live, as it moves loads and their addresses up.
 static int registers_wanted(const struct og_variant *variant, int pressure) {
     return pressure + 12 + (variant->pack == 1 ? variant->unroll : 0);
+}
+
+// A loop would rather unroll less than leave under 512 threads on a multiprocessor.
+static int most_registers(const struct og_variant *variant) {
+    if (variant->general)
+        return INT_MAX;
+    if (variant->pack > 1 && variant->resident)
+        return 168;
+    return variant->in_registers || variant->unroll * variant->pack <= 4 || variant->unroll <= 2
+               ? MOST_REGISTERS
+               : 128;
 }
 
 // Each limit is the most that still lets another four warps onto a multiprocessor.
@@ -60,7 +73,7 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
         diagnose(printer->diagnostics, (struct span){0}, "internal error in %s: %s", variant->entry,
                  fault);
     int wanted = registers_wanted(variant, summary.pressure);
-    if (fault || (!variant->general && wanted > MOST_REGISTERS))
+    if (fault || wanted > most_registers(variant))
         return false;
     variant->registers = register_limit(wanted);
     if (summary.ptx_version > printer->ptx_version)

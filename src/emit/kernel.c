@@ -119,7 +119,13 @@ static void emit_body(struct emitter *e) {
     struct m_kernel *k = e->k;
     locate_thread(e);
     m_await_previous_kernel(k);
-    m_release_next_kernel(k);
+    if (e->variant->resident) {
+        m_label awake = m_new_label(k, "awake");
+        m_value delay = m_mul(k, e->thread.first_tile, TILING(e, stagger));
+        m_jump(k, awake, is_zero(k, delay));
+        m_sleep(k, delay);
+        m_place(k, awake);
+    }
     e->ladder_side = m_variable(k, m_u32(0));
     e->arrivals = m_variable(k, m_u32(0));
     start_crosswise(e);

@@ -72,10 +72,10 @@ static struct record merge_loaded(struct emitter *e, int round, const struct rec
                           merge_loaded(e, round, loaded + count / 2, count - count / 2));
 }
 
-struct record merge_entries(struct emitter *e, int round, struct entries entries) {
+void merge_entries(struct emitter *e, int round, struct record partial, struct entries entries) {
     struct m_kernel *k = e->k;
     m_value lanes = TILING(e, lanes.divisor);
-    struct record nothing = start_partial(e, round), partial = record_variables(e, nothing);
+    struct record nothing = start_partial(e, round);
     struct loop loop = begin_loop(k, "entries", m_u32(0));
     struct record loaded[MAX_UNROLL];
     m_value entry = m_add(k, loop.counter, e->thread.lane);
@@ -86,5 +86,4 @@ struct record merge_entries(struct emitter *e, int round, struct entries entries
     struct record added = merge_loaded(e, round, loaded, entries.unroll);
     assign_record(e, partial, merge_partials(e, round, partial, added));
     end_loop(k, loop, m_mul(k, lanes, m_u32((uint32_t)entries.unroll)), entries.count);
-    return partial;
 }

@@ -56,17 +56,32 @@ static og_operand_set eager_inputs(const struct emitter *e) {
     return e->variant->unroll <= EAGER_UNROLL ? inputs : with_every_axis(e, inputs);
 }
 
+// Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.
+static void prefetch_later_tile(struct emitter *e, og_operand_set packs) {
+    struct m_kernel *k = e->k;
+    og_operand_set rows = 0;
+    for (int i = 0; i < e->described.operand_count; i++) {
+        const struct og_operand *operand = &e->described.operands[i];
+        if (operand->axes == e->variant->kept && operand->source != OG_FROM_POSITION &&
+            !operand->written && !operand->gathered)
+            rows |= og_operand_bit(i);
+    }
+    m_value index = m_mad(k, TILING(e, lookahead), TILING(e, teams), e->tile.index);
+    struct tile later = locate_tile(e, index, packs | rows);
+    prefetch_packs(e, &later, packs);
+    OG_EACH_OPERAND (i, rows)
+        m_prefetch_l2(k, (struct m_address){.space = M_GLOBAL, .base = later.bases[i]},
+                      m_and(k, later.has_row, operand_present(e, i)));
+}
+
 void load_registers(struct emitter *e) {
     int before = m_instruction_count(e->k);
     og_operand_set inputs = eager_inputs(e);
     m_comment(e->k, "load the thread's share of the row");
     locate_chunk(e, m_u32(0), e->elements);
     load_fresh(e, inputs, 0, e->variant->unroll);
-    // Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.
-    if (e->kernel->crosswise.count) {
-        struct tile next = next_tile(e, with_every_axis(e, inputs));
-        prefetch_packs(e, &next, with_every_axis(e, inputs));
-    }
+    if (e->kernel->crosswise.count)
+        prefetch_later_tile(e, with_every_axis(e, inputs));
     e->variant->chunk_cost += m_instruction_count(e->k) - before;
 }
 
@@ -78,39 +93,56 @@ static struct record pass_in_registers(struct emitter *e, const struct pass *pas
         load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u, 1);
         compute_pack(e, pass, u);
     }
-    struct record partial = start_partial(e, pass->number);
-    if (pass->reduces)
-        partial = step_partial(e, pass->number, partial, 0, e->variant->pack);
+    struct record partial = pass->reduces ? reduce_chunk(e, pass->number) : (struct record){0};
     e->variant->chunk_cost += m_instruction_count(e->k) - before;
     return partial;
 }
 
 // ---- In a loop
 
-void fetch_first_tile(struct emitter *e) {
-    struct m_kernel *k = e->k;
-    m_comment(k, "start to fetch the first tile");
-    m_label fetched = m_new_label(k, "fetched");
-    m_jump(k, fetched, is_zero(k, TILING(e, resident_chunks)));
-    e->tile = locate_tile(e, e->thread.first_tile, e->variant->resident);
-    struct loop loop = begin_loop(k, "fetch", m_u32(0));
+static void fetch_chunks(struct emitter *e, const struct tile *tile, m_value count,
+                         void (*fetch)(struct emitter *, const struct tile *, og_operand_set)) {
+    struct loop loop = begin_loop(e->k, "fetch", m_u32(0));
     locate_chunk(e, loop.counter, e->variant->resident);
-    fetch_slots(e, &e->tile);
-    end_loop(k, loop, m_u32(1), TILING(e, resident_chunks));
-    m_place(k, fetched);
+    fetch(e, tile, e->variant->resident);
+    end_loop(e->k, loop, m_u32(1), count);
 }
 
-// Chunks that are not resident come first: early on, while the slots fill; and in the last pass the
-// other way round, while the L2 cache still has them.
+void fetch_first_tile(struct emitter *e) {
+    m_comment(e->k, "start to fetch the first tile");
+    m_label fetched = m_new_label(e->k, "fetched");
+    m_jump(e->k, fetched, is_zero(e->k, TILING(e, resident_chunks)));
+    e->tile = locate_tile(e, e->thread.first_tile, e->variant->resident);
+    fetch_chunks(e, &e->tile, TILING(e, resident_chunks), fetch_slots);
+    m_place(e->k, fetched);
+}
+
+static void prefetch_next_tile(struct emitter *e) {
+    m_comment(e->k, "give the memory work to do while the rows are combined");
+    m_label fetched = m_new_label(e->k, "prefetched");
+    m_jump(e->k, fetched, is_zero(e->k, TILING(e, early_chunks)));
+    struct tile next = next_tile(e, e->variant->resident);
+    fetch_chunks(e, &next, TILING(e, early_chunks), prefetch_packs);
+    m_place(e->k, fetched);
+}
+
+// The last pass starts with the chunks that are not resident, and takes those backwards, while the
+// L2 cache still has them.
 static m_value chunk_in_turn(struct emitter *e, const struct pass *pass, m_value turn) {
     struct m_kernel *k = e->k;
-    m_value chunks = TILING_INDEX(e, chunks);
-    if (e->variant->passes == 1 || e->variant->general)
+    if (!pass->is_last || !e->variant->resident)
         return turn;
-    if (!pass->is_last)
-        return m_sub(k, m_sub(k, chunks, m_u32(1)), turn);
-    m_value number = m_add(k, turn, TILING(e, resident_chunks));
-    return m_select(k, m_lt(k, number, chunks), number, m_sub(k, number, chunks));
+    m_value backwards = m_sub(k, m_sub(k, TILING(e, chunks), m_u32(1)), turn);
+    m_value overflow = m_sub(k, TILING(e, chunks), TILING(e, resident_chunks));
+    return m_select(k, m_lt(k, turn, overflow), backwards, m_sub(k, turn, overflow));
+}
+
+// Each chunk is a group of copies. The instruction takes a constant, so some waits are for more.
+static void await_chunk(struct emitter *e) {
+    static const uint32_t steps[] = {8, 5, 3, 2, 1, 0};
+    m_value left = m_sub(e->k, TILING(e, resident_chunks), e->chunk.number);
+    for (int i = 0; i < COUNT_OF(steps); i++)
+        m_await_copies(e->k, (int)steps[i], i ? m_le(e->k, left, m_u32(steps[i - 1])) : M_ALWAYS);
 }
 
 static m_value is_resident(struct emitter *e) {
@@ -132,7 +164,7 @@ static void load_resident(struct emitter *e, og_operand_set operands, bool await
     clear_packs(e, operands, 0, e->variant->unroll);
     m_jump_unless(k, overflow, is_resident(e));
     if (awaits)
-        m_await_copies(k);
+        await_chunk(e);
     load_slots(e, operands);
     m_jump(k, loaded, M_ALWAYS);
     m_place(k, overflow);
@@ -178,7 +210,7 @@ static void load_chunk(struct emitter *e, const struct pass *pass, m_value numbe
     if (!next)
         store_slots(e, direct & variant->resident);
     else if (variant->asynchronous)
-        fetch_slots(e, next);
+        fetch_slots(e, next, variant->resident);
     else
         prefetch_packs(e, next, variant->resident);
     m_place(e->k, filled);
@@ -200,12 +232,13 @@ static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
     load_chunk(e, pass, chunk_in_turn(e, pass, loop.counter), refills ? &next : NULL);
     for (int u = 0; u < e->variant->unroll; u++)
         compute_pack(e, pass, u);
-    for (int v = 0; v < rows; v++)
-        assign_record(e, partials[v],
-                      step_partial(e, round, partials[v], v, e->variant->pack / rows));
+    if (rows)
+        step_partials(e, round, partials, rows, loop.counter);
     end_loop(k, loop, m_bits(e->index_type, 1), TILING_INDEX(e, chunks));
     e->variant->chunk_cost += m_instruction_count(k) - before;
 
+    if (e->variant->resident && pass->number == e->variant->passes - 2)
+        prefetch_next_tile(e);
     for (int v = 0; v < rows; v++)
         partials[v] = settle_partial(e, round, partials[v]);
     return outer && rows ? gather_columns(e, round, partials) : partials[0];
@@ -222,6 +255,7 @@ struct record emit_pass(struct emitter *e, int number, const bool *needed) {
             pass.writes |= og_operand_bit(i);
     if (e->variant->shape == OG_OUTER)
         spread_row_values(e, needed, number);
+    e->last_use = e->variant->resident && pass.is_last ? M_CACHE_STREAM : M_CACHE_DEFAULT;
     m_comment(e->k, arena_printf(e->arena, "pass %d over the elements", number));
     return e->variant->in_registers ? pass_in_registers(e, &pass) : pass_in_loop(e, &pass);
 }

@@ -47,15 +47,25 @@ static struct batch transformed(const struct reducing *r, const struct batch *ba
     return result;
 }
 
+// Single elements become one group, in which those that are not valid are 0.
+static struct batch with_zeros(const struct reducing *r, const struct batch *batch) {
+    if (batch->size > 1)
+        return *batch;
+    struct batch joined = {.groups = 1, .size = batch->groups, .valid = {m_true()}};
+    for (int g = 0; g < batch->groups; g++)
+        joined.values[0][g] = m_select(r->k, batch->valid[g], batch->values[g][0], number(r, 0));
+    return joined;
+}
+
 static m_value sum_of_squares(const struct reducing *r, const struct batch *batch) {
-    struct batch groups = *batch;
-    groups.size = 1;
-    for (int g = 0; g < batch->groups; g++) {
-        const m_value *x = batch->values[g];
-        groups.values[g][0] = m_mul(r->k, x[0], x[0]);
-        for (int i = 1; i < batch->size; i++)
-            groups.values[g][0] = m_mad(r->k, x[i], x[i], groups.values[g][0]);
+    struct batch groups = with_zeros(r, batch);
+    for (int g = 0; g < groups.groups; g++) {
+        m_value *x = groups.values[g];
+        x[0] = m_mul(r->k, x[0], x[0]);
+        for (int i = 1; i < groups.size; i++)
+            x[0] = m_mad(r->k, x[i], x[i], x[0]);
     }
+    groups.size = 1;
     return fold_batch(r, OG_ADD, &groups, number(r, 0));
 }
 
@@ -145,22 +155,27 @@ static m_value minus(const struct reducing *r, m_value x, m_value centre) {
     return m_sub(r->k, x, centre);
 }
 
+static void prime_moments(const struct reducing *r, m_value *state, const struct batch *batch) {
+    struct m_kernel *k = r->k;
+    m_value first = fold(k, OG_ADD, batch->values[0], batch->size);
+    if (batch->size > 1)
+        first = m_mul(k, first, number(r, 1.0 / batch->size));
+    m_value begins = m_and(k, is_zero(k, state[COUNT]), batch->valid[0]);
+    state[CENTRE] = m_select(k, m_and(k, begins, is_finite(r, first)), first, state[CENTRE]);
+}
+
 static void step_moments(const struct reducing *r, m_value *state, const struct batch *batch) {
     struct m_kernel *k = r->k;
-    m_value first =
-        m_mul(k, fold(k, OG_ADD, batch->values[0], batch->size), number(r, 1.0 / batch->size));
-    m_value begins =
-        m_and(k, m_and(k, is_zero(k, state[COUNT]), batch->valid[0]), is_finite(r, first));
-    state[CENTRE] = m_select(k, begins, first, state[CENTRE]);
-
     struct batch deviations = transformed(r, batch, minus, state[CENTRE]);
-    m_value added = number(r, 0);
-    for (int g = 0; g < batch->groups; g++)
-        added = m_select(k, batch->valid[g], number(r, (g + 1) * batch->size), added);
-    state[COUNT] = m_add(k, state[COUNT], added);
+    deviations = with_zeros(r, &deviations);
+    state[COUNT] = m_add(k, state[COUNT], m_cast(k, r->type, batch->count));
     state[LINEAR] = m_add(k, state[LINEAR], fold_batch(r, OG_ADD, &deviations, number(r, 0)));
     state[SQUARED] = m_add(k, state[SQUARED], sum_of_squares(r, &deviations));
-    m_value mean = m_mad(k, state[LINEAR], rough_inverse(r, state[COUNT]), state[CENTRE]);
+}
+
+static void tidy_moments(const struct reducing *r, m_value *state, const struct batch *unused) {
+    (void)unused;
+    m_value mean = m_mad(r->k, state[LINEAR], rough_inverse(r, state[COUNT]), state[CENTRE]);
     recentre(r, state, finite_or(r, mean, state[CENTRE]));
 }
 
@@ -197,8 +212,10 @@ static void start_exponentials(const struct reducing *r, m_value *state) {
     state[WEIGHT] = number(r, 0);
 }
 
+// The coarse form errs in proportion to its argument, and so only in terms that count for little.
 static m_value exp_from(const struct reducing *r, m_value x, m_value peak) {
-    return call(r, OG_EXP, m_sub(r->k, x, peak));
+    m_value shifted = m_sub(r->k, x, peak);
+    return apply_operator(r->e, OG_EXP, r->type == OPGEN_F32, &shifted);
 }
 
 static m_value weight_from(const struct reducing *r, const m_value *state, m_value peak) {
@@ -355,7 +372,7 @@ const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
         [IR_SUM] = {RULE(plain), .lopsided = false},
         [IR_PROD] = {RULE(plain), .lopsided = false},
         [IR_MEAN] = {RULE(plain), .lopsided = false},
-        [IR_VAR] = {RULE(moments), .lopsided = true},
+        [IR_VAR] = {RULE(moments), prime_moments, tidy_moments, .lopsided = true},
         [IR_NORM2] = {RULE(norm), .lopsided = false},
         [IR_LOGSUMEXP] = {RULE(exponentials), .lopsided = false},
         [IR_MIN] = {RULE(plain), .lopsided = false},

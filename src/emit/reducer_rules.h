@@ -17,9 +17,10 @@ struct reducing {
 // valid after one that is not.
 struct batch {
     int groups, size;
-    int first; // the place in its pack of each group's first element
+    int first;     // the place in its pack of each group's first element
+    m_value count; // of valid elements
     m_value valid[MAX_UNROLL];
-    m_value values[MAX_UNROLL][MAX_PACK];
+    m_value values[MAX_UNROLL][MAX_UNROLL];
 };
 
 struct outcome {
@@ -32,6 +33,9 @@ struct reducer_rule {
     void (*step)(const struct reducing *r, m_value *state, const struct batch *batch);
     void (*merge)(const struct reducing *r, m_value *state, const m_value *other);
     struct outcome (*finish)(const struct reducing *r, const m_value *state);
+    // A rule with a centre chooses it before its first step, and moves it now and then.
+    void (*prime)(const struct reducing *r, m_value *state, const struct batch *batch);
+    void (*tidy)(const struct reducing *r, m_value *state, const struct batch *batch);
     bool lopsided; // merge(a, b) and merge(b, a) may round differently
 };
 

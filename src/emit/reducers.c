@@ -45,19 +45,70 @@ struct record settle_partial(struct emitter *e, int round, struct record partial
     return settled;
 }
 
-struct record step_partial(struct emitter *e, int round, struct record partial, int first,
-                           int count) {
-    struct record stepped = copy_record(e, partial);
+enum { PRIME = 1, STEP = 2, TIDY = 4 };
+
+// With elements [first, first + count) of each pack of the chunk.
+static struct record advance(struct emitter *e, int round, struct record partial, unsigned stages,
+                             int first, int count) {
+    struct record advanced = copy_record(e, partial);
     struct batch batch = {.groups = e->variant->unroll, .size = count, .first = first};
+    batch.count = m_mul(e->k, count_packs(e), m_u32((uint32_t)count));
     for (struct member m = {0}; next_member(e, round, &m);) {
         for (int u = 0; u < batch.groups; u++) {
             batch.valid[u] = e->chunk.valid[u];
             for (int i = 0; i < count; i++)
                 batch.values[u][i] = element_value(e, m.reducing.reducer->input, u, first + i);
         }
-        m.rule->step(&m.reducing, stepped.values + m.at, &batch);
+        if (stages & PRIME && m.rule->prime)
+            m.rule->prime(&m.reducing, advanced.values + m.at, &batch);
+        if (stages & STEP)
+            m.rule->step(&m.reducing, advanced.values + m.at, &batch);
+        if (stages & TIDY && m.rule->tidy)
+            m.rule->tidy(&m.reducing, advanced.values + m.at, &batch);
     }
-    return stepped;
+    return advanced;
+}
+
+struct record reduce_chunk(struct emitter *e, int round) {
+    return advance(e, round, start_partial(e, round), PRIME | STEP | TIDY, 0, e->variant->pack);
+}
+
+static void advance_columns(struct emitter *e, int round, const struct record *partials,
+                            unsigned stage, m_value condition) {
+    int before = m_instruction_count(e->k);
+    m_label done = m_new_label(e->k, "advanced");
+    m_jump_unless(e->k, done, condition);
+    for (int v = 0; v < e->variant->pack; v++)
+        assign_record(e, partials[v], advance(e, round, partials[v], stage, v, 1));
+    m_place(e->k, done);
+    if (stage != STEP) {
+        e->variant->chunk_cost -= m_instruction_count(e->k) - before;
+        e->variant->tile_cost += m_instruction_count(e->k) - before;
+    }
+}
+
+static bool has_centre(struct emitter *e, int round) {
+    for (struct member m = {0}; next_member(e, round, &m);)
+        if (m.rule->prime)
+            return true;
+    return false;
+}
+
+void step_partials(struct emitter *e, int round, const struct record *partials, int rows,
+                   m_value turn) {
+    struct m_kernel *k = e->k;
+    if (rows == 1) {
+        assign_record(e, *partials,
+                      advance(e, round, *partials, PRIME | STEP | TIDY, 0, e->variant->pack));
+        return;
+    }
+    // A chunk has few elements of each row, so centres move only when the count has doubled.
+    if (has_centre(e, round))
+        advance_columns(e, round, partials, PRIME, is_zero(k, turn));
+    advance_columns(e, round, partials, STEP, m_true());
+    if (has_centre(e, round))
+        advance_columns(e, round, partials, TIDY,
+                        is_zero(k, m_and(k, turn, m_add(k, turn, m_u32(1)))));
 }
 
 struct record merge_partials(struct emitter *e, int round, struct record a, struct record b) {

@@ -65,7 +65,8 @@ struct record merge_team(struct emitter *e, int round) {
     // An outer kernel's rows have few lanes each, which must overlap their trips to the L2 cache.
     int unroll = e->variant->shape == OG_OUTER ? 4 : og_team_waits(e->variant) ? 1 : 2;
     struct entries members = {TILING(e, team), unroll, member_result};
-    struct record partial = merge_entries(e, round, members);
+    struct record partial = record_variables(e, start_partial(e, round));
+    merge_entries(e, round, partial, members);
     combine_lanes(e, round, partial);
     return partial;
 }

@@ -99,6 +99,8 @@ m_value m_barrier_any(struct m_kernel *k, m_value condition); // bar.red.or
 void m_await_previous_kernel(struct m_kernel *k);
 void m_release_next_kernel(struct m_kernel *k);
 
+void m_sleep(struct m_kernel *k, m_value nanoseconds); // roughly
+
 // ---- Memory
 
 // A field of the kernel's one parameter, at `offset` plus the u32 `index` (or M_ALWAYS) in bytes.
@@ -150,11 +152,12 @@ m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_
 void m_store(struct m_kernel *k, opgen_type type, m_value value, struct m_address address,
              m_value guard);
 
-// cp.async of 4, 8 or a multiple of 16 bytes, from sm_80; this thread may read them after it has
-// called m_await_copies.
+// cp.async of 4, 8 or a multiple of 16 bytes, from sm_80. A commit makes a group of the thread's
+// copies so far, and it may read them once it has awaited all but some `pending` later groups.
 void m_copy_async(struct m_kernel *k, struct m_address shared, struct m_address global, int bytes,
                   m_value guard);
-void m_await_copies(struct m_kernel *k);
+void m_commit_copies(struct m_kernel *k);
+void m_await_copies(struct m_kernel *k, int pending, m_value guard);
 void m_prefetch_l2(struct m_kernel *k, struct m_address global, m_value guard);
 
 // u32 counters in global memory, at the GPU's scope.

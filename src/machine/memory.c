@@ -198,19 +198,34 @@ void m_copy_async(struct m_kernel *k, struct m_address shared, struct m_address 
         m_fail(k, "an asynchronous copy of %d bytes", bytes);
     shared = in_space(k, shared, M_SHARED);
     global = in_space(k, global, M_GLOBAL);
+    bool streams = !small && global.cache == M_CACHE_STREAM;
+    m_value policy =
+        streams ? m_compute(k, MI_EVICT_FIRST, OPGEN_U64, M_ALWAYS, M_ALWAYS, M_ALWAYS) : M_ALWAYS;
     for (int done = 0; done < bytes && !m_is_constant(guard, 0); done += WIDEST_ACCESS) {
-        struct m_instruction *copy =
-            m_emit(k, small ? MI_COPY_SMALL : MI_COPY_16, OG_NO_TYPE, guard);
+        struct m_instruction *copy = m_emit(k,
+                                            small     ? MI_COPY_SMALL
+                                            : streams ? MI_COPY_STREAM
+                                                      : MI_COPY_16,
+                                            OG_NO_TYPE, guard);
         add_address(k, copy, shared, done);
         add_address(k, copy, global, done);
         if (small)
             m_add_operand(k, copy, m_u32((uint32_t)bytes));
+        if (streams)
+            m_add_operand(k, copy, policy);
     }
 }
 
-void m_await_copies(struct m_kernel *k) {
-    if (m_arch_has(k->arch, MI_AWAIT_COPIES))
-        m_emit(k, MI_AWAIT_COPIES, OG_NO_TYPE, M_ALWAYS);
+void m_sleep(struct m_kernel *k, m_value nanoseconds) {
+    m_add_operand(k, m_emit(k, MI_SLEEP, OG_NO_TYPE, M_ALWAYS), nanoseconds);
+}
+
+void m_commit_copies(struct m_kernel *k) {
+    m_emit(k, MI_COMMIT_COPIES, OG_NO_TYPE, M_ALWAYS);
+}
+
+void m_await_copies(struct m_kernel *k, int pending, m_value guard) {
+    m_add_operand(k, m_emit(k, MI_AWAIT_COPIES, OG_NO_TYPE, guard), m_u32((uint32_t)pending));
 }
 
 void m_prefetch_l2(struct m_kernel *k, struct m_address global, m_value guard) {

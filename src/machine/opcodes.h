@@ -97,6 +97,7 @@
     X(BARRIER_ANY, "bar.red.or.pred $p,0,$p", 1, ACTS, 75, 63)                                     \
     X(AWAIT_KERNEL, "griddepcontrol.wait", 0, ACTS, 90, 78)                                        \
     X(RELEASE_KERNEL, "griddepcontrol.launch_dependents", 0, ACTS, 90, 78)                         \
+    X(SLEEP, "nanosleep.u32 $r", 0, ACTS, 75, 63)                                                  \
     X(SHARED_BASE, "mov.u32 $r," M_SHARED_NAME, 1, PURE, 75, 63)                                   \
     X(PARAM_BASE, "mov.u64 $d," M_PARAM_NAME, 1, PURE, 75, 63)                                     \
     X(PARAM, "ld.param.#b $t,[" M_PARAM_NAME "$o]", 1, PURE, 75, 63)                               \
@@ -105,7 +106,10 @@
     X(STORE, "st#m $a,$v", 0, ACTS, 75, 63)                                                        \
     X(COPY_SMALL, "cp.async.ca.shared.global $a,$a,$r", 0, ACTS, 80, 70)                           \
     X(COPY_16, "cp.async.cg.shared.global $a,$a,16", 0, ACTS, 80, 70)                              \
-    X(AWAIT_COPIES, "cp.async.wait_all", 0, ACTS, 80, 70)                                          \
+    X(COPY_STREAM, "cp.async.cg.shared.global.L2::cache_hint $a,$a,16,$d", 0, ACTS, 80, 74)        \
+    X(EVICT_FIRST, "createpolicy.fractional.L2::evict_first.b64 $d", 1, PURE, 80, 74)              \
+    X(COMMIT_COPIES, "cp.async.commit_group", 0, ACTS, 80, 70)                                     \
+    X(AWAIT_COPIES, "cp.async.wait_group $r", 0, ACTS, 80, 70)                                     \
     X(PREFETCH_L2, "prefetch.global.L2 $a", 0, ACTS, 75, 63)                                       \
     X(LOAD_ACQUIRE, "ld.acquire.gpu.global.u32 $r,[$d]", 1, ACTS, 75, 63)                          \
     X(COUNT_RELEASE, "red.release.gpu.global.inc.u32 [$d],$r", 0, ACTS, 75, 63)                    \

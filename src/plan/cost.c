@@ -1,191 +1,247 @@
-// A model of how long a grid takes. A block's turn on a tile uses three things that it shares with
-// its neighbours (the memory's bandwidth, the issue slots, the L1 cache), and also has to wait.
-// The slowest of those sets the pace, and the others add a little.
+// A model of how long a grid takes, in a multiprocessor's cycles. A block's turn on a tile uses
+// three things that it shares with its neighbours (the memory, the issue slots, the L1 cache) and
+// also has to wait. The slowest of those sets the pace, and the others add a little.
+//
+// The prices were fitted to the times of some thousands of grids, over random ops and shapes, on an
+// H100. They describe the hardware: no shape or op has a price of its own.
 #include "plan/planner.h"
 
-enum { SECTOR = 32, LINE = 128 };
-
-// Some positions along a dimension of one operand.
-struct og_extent {
-    double count, stride;
+static const struct og_prices {
+    double bandwidth; // bytes in a cycle, for each multiprocessor
+    // In bytes: to start a run, and for one that shares a sector or line with its neighbour.
+    double read_run, write_run, split_read, split_write, split_line;
+    // Blocks that live long drift apart. Each doubling of their life costs that share of the
+    // bandwidth, and that many bytes for a sector whose halves are written at different times.
+    double drift, drifting_write;
+    double uneven;      // the share lost where a fast multiprocessor cannot take more blocks
+    double cached;      // what a byte costs from the L2 cache
+    double cache_share; // of that cache, which keeps what will be read again
+    // Issue slots for an emitted instruction. ptxas folds many; branches skip others.
+    double packed_issue, single_issue, overhead_issue;
+    // In cycles.
+    double line, stored_sector;    // of the L1 cache
+    double trip, lone_instruction; // for a warp that nothing else covers
+    double block;                  // between two starts on a multiprocessor
+    double meeting, team_load, member, last;
+    // What is left of a meeting when the memory has other work during it.
+    double prefetched, staggered;
+    // The share of issue time that the memory stands idle for: where blocks all start together, and
+    // where a block has a multiprocessor to itself.
+    double lockstep, lone;
+    double tail, ragged; // in waves: for the last, and for the part of it that is empty
+} price = {
+    .bandwidth = 13.7,
+    .read_run = 4.37,
+    .write_run = 8.22,
+    .split_read = 1.06,
+    .split_write = 13.6,
+    .split_line = 2.32,
+    .drift = 0.00858,
+    .drifting_write = 5.06,
+    .uneven = 0.0341,
+    .cached = 0.188,
+    .cache_share = 0.381,
+    .packed_issue = 0.377,
+    .single_issue = 0.659,
+    .overhead_issue = 0.762,
+    .line = 0.447,
+    .stored_sector = 0.866,
+    .trip = 352,
+    .lone_instruction = 3.35,
+    .block = 74.1,
+    .meeting = 2740,
+    .team_load = 339,
+    .member = 23.5,
+    .last = 1720,
+    .prefetched = 0.73,
+    .staggered = 0.99,
+    .lockstep = 0.241,
+    .lone = 0.147,
+    .tail = 0.0647,
+    .ragged = 0.11,
 };
-
-// The memory that a set of positions touches: `pieces` runs of `run` bytes.
-struct og_footprint {
-    double pieces, run;
-};
-
-static double least_of(double a, double b) {
-    return a < b ? a : b;
-}
-
-static double most_of(double a, double b) {
-    return a > b ? a : b;
-}
-
-static double log_two(int64_t power) {
-    return __builtin_ctzll((uint64_t)og_power_above(power));
-}
-
-// The first `positions` of a table, along its two fastest dimensions.
-static void take_extents(const struct og_dims *dims, int operand, double positions,
-                         struct og_extent *extents) {
-    for (int at = 0; at < 2; at++) {
-        const struct og_dim *dim = &dims->items[og_min(at, dims->count - 1)];
-        double count = at ? positions : least_of(positions, most_of((double)dim->extent, 1));
-        extents[at] =
-            (struct og_extent){at < dims->count ? count : 1, (double)og_abs(dim->strides[operand])};
-        positions /= count;
-    }
-}
-
-// What `across` rows or columns touch of an operand, with `along` packs each.
-static struct og_footprint footprint_of(const struct og_walk *walk, int operand, double across,
-                                        double along) {
-    struct og_extent extents[4];
-    bool outer = walk->variant->shape == OG_OUTER;
-    take_extents(&walk->tables[outer ? OG_COLUMN_TABLE : OG_ROW_TABLE], operand, across, extents);
-    take_extents(&walk->tables[OG_LOOP_TABLE], operand, along, extents + 2);
-    int size = og_type_size(walk->space->kernel->operands[operand].type);
-    struct og_footprint footprint = {1, walk->steps[operand] ? size * walk->variant->pack : size};
-    for (int round = 0; round < 4; round++) {
-        struct og_extent *next = extents;
-        for (int at = 1; at < 4; at++)
-            if (extents[at].stride < next->stride)
-                next = &extents[at];
-        if (next->stride < footprint.run + SECTOR)
-            footprint.run += (next->count - 1) * next->stride;
-        else
-            footprint.pieces *= next->count;
-        next->stride = 0x1p100;
-    }
-    return footprint;
-}
 
 // What one block does for one tile.
-struct og_work {
-    double reads, writes; // bytes
-    double runs;          // separate pieces of memory that those lie in
-    double rereads;       // bytes read again in later passes
-    double lines;         // visits to the L1 cache
-    double sectors;       // that stores hand to the L2 cache
-    double instructions;  // of one warp
-    double trips;         // to memory, one after the other
-    double steps;         // of the ladder, one after the other
-    double team_loads;    // of partial results, one after the other
+struct og_turn {
+    double share;        // of the whole kernel's work
+    double rereads;      // how often it reads the resident operands again
+    double instructions; // of one warp, at the elements
+    double overhead;     // and elsewhere
+    double trips;        // to memory, one after the other
+    double team_loads;   // of partial results, likewise
 };
 
-static void count_operand(const struct og_walk *walk, const struct og_grid *grid, int operand,
-                          struct og_work *work) {
-    const struct og_variant *variant = walk->variant;
-    const struct og_operand *described = &walk->space->kernel->operands[operand];
-    bool outer = variant->shape == OG_OUTER;
-    double turns = (double)grid->tiles * (double)grid->team,
-           bytes = walk->space->bytes[operand] / turns;
-    double packs = most_of((double)walk->counts[OG_LOOP_TABLE] / (double)grid->team, 1);
-    double fast = least_of(outer ? grid->width : grid->lanes, OG_WARP), slow = OG_WARP / fast;
-    struct og_footprint warp =
-        footprint_of(walk, operand, outer ? fast : slow, outer ? slow : fast);
-    double accesses = most_of(packs / grid->depth, 1) * grid->block / OG_WARP *
-                      (variant->spaced ? least_of((double)walk->cut_extent / (double)walk->segment,
-                                                  variant->unroll)
-                                       : 1);
-    double kept = least_of((double)grid->slots * grid->depth / packs, 1);
-    double again = described->written || variant->in_registers ? 0 : variant->passes - 1;
-    if (variant->resident & og_operand_bit(operand))
-        again *= 1 - kept;
-    else if (described->axes != walk->space->kernel->axes)
-        again = 0;
-    work->lines += accesses * (1 + again) * warp.pieces * most_of(warp.run / LINE, 1);
-    if (described->written)
-        work->sectors += accesses * warp.pieces * most_of(warp.run / SECTOR, 1);
-
-    double contiguous =
-        og_team_waits(variant) || grid->team == 1 ? packs : grid->depth * og_chunk_indices(variant);
-    struct og_footprint block =
-        footprint_of(walk, operand, outer ? grid->width : grid->rows, contiguous);
-    bytes *= most_of(SECTOR / block.run, 1);
-    *(described->written ? &work->writes : &work->reads) += bytes;
-    work->runs += bytes * (1 + again) / most_of(block.run, SECTOR);
-    work->rereads += bytes * again;
+static int log_two(int64_t number) { // rounded up
+    return __builtin_ctzll((uint64_t)og_power_above(number));
 }
 
 static void count_combining(const struct og_walk *walk, const struct og_grid *grid,
-                            struct og_work *work) {
+                            struct og_turn *turn) {
     const struct og_variant *variant = walk->variant;
-    if (!variant->rounds)
-        return;
-    double merges = log_two(grid->lanes);
+    bool outer = variant->shape == OG_OUTER;
+    double merges = log_two(grid->lanes) + (grid->lanes > OG_WARP);
     if (grid->team > 1) {
-        double loads = (double)og_divide_up(grid->team, grid->lanes);
-        merges = 2 * merges + loads + 1;
-        work->team_loads = variant->rounds * (variant->shape == OG_OUTER ? loads / 4 : loads);
+        int at_once = outer ? 4 : 1;
+        double loads = (double)og_divide_up(grid->team, grid->lanes * at_once);
+        turn->team_loads = variant->rounds * loads;
+        if (og_team_waits(variant))
+            merges = 2 * merges + loads * at_once;
     }
-    if (variant->shape == OG_OUTER)
-        merges += (double)og_divide_up(grid->depth * walk->fold * walk->repeats, grid->lanes) +
-                  variant->pack / 2.0;
-    work->instructions += merges * (variant->merge_cost + 4 * variant->rounds);
-    work->steps = merges * variant->rounds;
+    if (outer) {
+        int64_t entries = grid->depth / grid->turns * walk->fold * walk->repeats;
+        merges +=
+            grid->turns * (1.5 * (double)og_divide_up(entries, grid->lanes) + variant->pack / 4.0);
+    }
+    turn->overhead += merges * (variant->merge_cost + 4 * variant->rounds);
 }
 
-static struct og_work count_work(const struct og_walk *walk, const struct og_grid *grid) {
+// A table's loop is counted once in the chunk's cost, but runs for each dimension after the first.
+static double chunk_instructions(const struct og_walk *walk) {
     const struct og_variant *variant = walk->variant;
-    const struct og_space *space = walk->space;
-    og_operand_set elements = walk->layout.tables[OG_LOOP_TABLE].operands;
-    og_operand_set crosswise = og_crosswise_operands(space->kernel);
-    struct og_work work = {.instructions =
-                               variant->tile_cost + (double)grid->chunks * variant->chunk_cost};
-    OG_EACH_OPERAND (i, space->memory) {
-        if (crosswise & og_operand_bit(i))
-            work.writes += 2 * space->bytes[i] * (double)grid->teams / (double)grid->tiles;
-        else if (elements & og_operand_bit(i))
-            count_operand(walk, grid, i, &work);
-        else
-            work.reads += space->bytes[i] / (double)grid->tiles / (double)grid->team;
-    }
-    double kept = least_of((double)og_divide_up(grid->slots, og_chunk_indices(variant)),
-                           (double)grid->chunks);
+    int walking = (walk->tables[OG_LOOP_TABLE].count - 2) * (8 + 5 * og_chunk_indices(variant));
+    return variant->chunk_cost + walking * (variant->in_registers ? 1 : variant->passes);
+}
+
+static struct og_turn count_turn(const struct og_walk *walk, const struct og_grid *grid) {
+    const struct og_variant *variant = walk->variant;
+    double chunks = (double)grid->chunks;
+    double kept = (double)og_divide_up(grid->slots, og_chunk_indices(variant));
     double passes = variant->in_registers ? 1 : variant->passes;
-    work.trips = ((double)grid->chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept);
-    count_combining(walk, grid, &work);
-    return work;
-}
 
-// Like the largest of some times, and more where others come near it.
-static double blend(const double *times, int count) {
-    double most = 1, sum = 0;
-    for (int i = 0; i < count; i++)
-        most = most_of(most, times[i]);
-    for (int i = 0; i < count; i++) {
-        double share = times[i] / most;
-        sum += share * share * share;
-    }
-    return most * (0.76 + 0.24 * sum);
-}
-
-double og_cost(const struct og_walk *walk, const struct og_grid *grid,
-               const struct og_device *device) {
-    const struct og_variant *variant = walk->variant;
-    struct og_work work = count_work(walk, grid);
-    double blocks = (double)grid->team * (double)grid->teams, processors = device->multiprocessors;
-    double fit = og_occupancy(device, variant, grid->block, og_shared_layout(walk, grid).bytes);
-    double together = least_of(fit, (double)og_divide_up((int64_t)blocks, device->multiprocessors));
-    double running = least_of(blocks, together * processors);
-    double waves = (double)og_divide_up(grid->tiles, grid->teams) *
-                   (blocks > running ? blocks / running + 0.3 : 1);
-    double missed =
-        grid->phased ? 1 : 1 - least_of(0.35 * device->l2_bytes / (work.rereads * running + 1), 1);
-    double bytes =
-        work.reads + work.writes + work.rereads * (0.25 + 0.75 * missed) + 16 * work.runs;
-    double issue = work.instructions * grid->block / OG_WARP / 4;
-    bool meets = variant->rounds && grid->team > 1;
-    double wait =
-        300 + 900 * work.trips + 40 * work.steps + 500 * work.team_loads + (meets ? 2500 : 0);
-    double times[] = {
-        bytes * running / processors / 13,
-        issue * together * 1.1,
-        (work.lines + work.sectors / 2) * together * 1.2,
-        wait + bytes / 60 + most_of(issue, 3 * work.instructions),
+    struct og_turn turn = {
+        .share = 1 / ((double)grid->tiles * (double)grid->team),
+        .instructions = chunks * chunk_instructions(walk),
+        .overhead = variant->tile_cost,
+        .trips = (chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept),
     };
-    return waves * blend(times, 4) + (grid->phased ? 4000 * variant->rounds : 0);
+    if (kept < chunks)
+        turn.rereads =
+            (passes - 1) * og_most(1 - (double)(grid->slots * grid->depth) * (double)grid->team /
+                                           (double)og_max(walk->counts[OG_LOOP_TABLE], 1),
+                                   0);
+    if (variant->rounds)
+        count_combining(walk, grid, &turn);
+    return turn;
+}
+
+// How a grid's blocks lie on the device.
+struct og_crowd {
+    double together; // on a multiprocessor
+    double running;  // on all
+    bool queued;     // others start as they finish
+    int64_t repeats; // the tiles of each
+    double waves;
+};
+
+static struct og_crowd crowd_of(const struct og_walk *walk, const struct og_grid *grid,
+                                const struct og_device *device) {
+    int64_t blocks = grid->team * grid->teams;
+    int64_t fit =
+        og_occupancy(device, walk->variant, grid->block, og_shared_layout(walk, grid).bytes);
+    int64_t together = og_min(fit, og_divide_up(blocks, device->multiprocessors));
+    int64_t running = og_min(blocks, together * device->multiprocessors);
+    struct og_crowd crowd = {(double)together, (double)running, blocks > running,
+                             og_divide_up(grid->tiles, grid->teams),
+                             (double)blocks / (double)running};
+    if (crowd.queued)
+        crowd.waves +=
+            price.tail + price.ragged * ((double)og_divide_up(blocks, running) - crowd.waves);
+    crowd.waves *= (double)crowd.repeats;
+    return crowd;
+}
+
+static double read_bytes(const struct og_flow *flow) {
+    return flow->bytes + price.read_run * flow->runs + price.split_read * flow->split_sectors +
+           price.split_line * flow->split_lines;
+}
+
+static double written_bytes(const struct og_flow *flow) {
+    return flow->bytes + price.write_run * flow->runs + price.split_write * flow->split_sectors +
+           price.split_line * flow->split_lines;
+}
+
+static double cache_cycles(const struct og_traffic *traffic, double rereads) {
+    return price.line *
+               (traffic->read.lines + traffic->written.lines + rereads * traffic->resident.lines) +
+           price.stored_sector * traffic->written.sectors;
+}
+
+static double memory_cycles(const struct og_traffic *traffic, const struct og_grid *grid,
+                            const struct og_turn *turn, const struct og_crowd *crowd,
+                            const struct og_device *device) {
+    double awaited = turn->rereads * traffic->resident.bytes * turn->share * crowd->running;
+    double hits = og_least(price.cache_share * device->l2_bytes / (awaited + 1), 1);
+    double life = log_two(grid->chunks * crowd->repeats);
+    double bytes =
+        read_bytes(&traffic->read) + written_bytes(&traffic->written) +
+        read_bytes(&traffic->resident) * turn->rereads * (1 - hits * (1 - price.cached)) +
+        price.drifting_write * life * traffic->written.split_sectors +
+        2 * traffic->part_bytes * (double)grid->teams;
+    // Reads alone keep their pace in any order.
+    if (traffic->written.bytes > traffic->read.bytes / 10)
+        bytes *= 1 + price.drift * life + (crowd->queued ? 0 : price.uneven);
+    return bytes * turn->share * crowd->running / device->multiprocessors / price.bandwidth;
+}
+
+// The root of the sum of their squares, without the math library.
+static double blend(const double *times, int count) {
+    double root = 1, squares = 0;
+    for (int i = 0; i < count; i++) {
+        root = og_most(root, times[i]);
+        squares += times[i] * times[i];
+    }
+    for (int step = 0; step < 3; step++)
+        root = (root + squares / root) / 2;
+    return root;
+}
+
+// The part of a turn for which the memory stands idle.
+static double idle_cycles(const struct og_variant *variant, const struct og_grid *grid,
+                          const struct og_turn *turn, const struct og_crowd *crowd, double issue) {
+    double idle = variant->rounds
+                      ? issue * (crowd->queued ? price.lone / crowd->together : price.lockstep)
+                      : 0;
+    if (og_team_waits(variant) && grid->team > 1)
+        idle += (price.meeting * variant->rounds + price.team_load * turn->team_loads +
+                 price.member * (double)grid->team) *
+                (grid->early_chunks ? price.prefetched : 1);
+    return idle * (grid->stagger ? price.staggered : 1);
+}
+
+double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
+               const struct og_grid *grid, const struct og_device *device) {
+    const struct og_variant *variant = walk->variant;
+    struct og_turn turn = count_turn(walk, grid);
+    struct og_crowd crowd = crowd_of(walk, grid, device);
+    double slots =
+        turn.instructions * (variant->pack == 1 ? price.single_issue : price.packed_issue) +
+        turn.overhead * price.overhead_issue;
+    double block_slots = slots * grid->block / OG_WARP / OG_SCHEDULERS;
+    double issue = og_most(block_slots, crowd.queued ? price.block : 0) * crowd.together;
+    double times[] = {
+        memory_cycles(traffic, grid, &turn, &crowd, device),
+        issue,
+        cache_cycles(traffic, turn.rereads) * turn.share * crowd.together,
+        price.trip * turn.trips + og_most(block_slots, price.lone_instruction * slots),
+    };
+    double cycles =
+        crowd.waves * (blend(times, 4) + idle_cycles(variant, grid, &turn, &crowd, issue));
+    if (variant->rounds && grid->team > 1 && !og_team_waits(variant))
+        cycles += price.last + price.team_load * turn.team_loads;
+    return cycles;
+}
+
+double og_least_cost(const struct og_walk *walk, const struct og_traffic *traffic,
+                     const struct og_grid *shape, const struct og_device *device) {
+    const struct og_variant *variant = walk->variant;
+    double chunks = (double)walk->counts[OG_LOOP_TABLE] / shape->depth / og_chunk_indices(variant);
+    double slots = og_most(chunks, 1) * chunk_instructions(walk) *
+                       (variant->pack == 1 ? price.single_issue : price.packed_issue) +
+                   variant->tile_cost * price.overhead_issue;
+    double times[] = {
+        (read_bytes(&traffic->read) + written_bytes(&traffic->written)) / price.bandwidth,
+        slots * (double)shape->tiles * shape->block / OG_WARP / OG_SCHEDULERS,
+        cache_cycles(traffic, 0),
+    };
+    return blend(times, 3) / device->multiprocessors;
 }

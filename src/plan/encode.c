@@ -119,7 +119,10 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .cut_extent = (uint32_t)walk->cut_extent,
         .width = make_divider(grid->width),
         .fold = make_divider(walk->fold),
-        .entries = (uint32_t)(grid->depth * walk->fold * walk->repeats),
+        .stagger = (uint32_t)grid->stagger,
+        .early_chunks = (uint32_t)grid->early_chunks,
+        .turn_threads = (uint32_t)(grid->depth / grid->turns * grid->width),
+        .entries = (uint32_t)(grid->depth / grid->turns * walk->fold * walk->repeats),
         .spread_at = (uint32_t)shared.spread_at,
         .exchange_at = (uint32_t)shared.exchange_at,
         .resident_at = (uint32_t)shared.resident_at,
@@ -159,7 +162,7 @@ static void encode_launch(const struct og_encoder *e, const struct og_tiling *ti
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps && !launch->cooperative;
+    launch->overlaps = variant->overlaps && (!launch->cooperative || getenv("OG_BOTH"));
     put_param(e, 0, tiling, sizeof *tiling);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
         encode_operand(e, i);

@@ -39,12 +39,21 @@ static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
     if (!grid.teams || grid.team > INT32_MAX / grid.teams || !blocks_that_fit(v, &grid) ||
         !team_fits(v, &grid))
         return;
+    const struct og_variant *variant = v->walk->variant;
+    int64_t kept = og_divide_up(grid.slots, og_chunk_indices(variant));
+    if (og_looks_ahead(variant) && grid.chunks > (variant->asynchronous ? kept : 0) + 1) {
+        if (!variant->asynchronous)
+            v->visit(v->context, &grid);
+        grid.lookahead = 1;
+    }
+    if (kept && kept == grid.chunks && grid.teams < grid.tiles)
+        grid.early_chunks = og_divide_up(kept, 3);
     v->visit(v->context, &grid);
-    grid.lookahead = 1;
-    if (og_looks_ahead(v->walk->variant) && grid.chunks > 2 &&
-        (!v->walk->variant->asynchronous ||
-         grid.slots < (grid.chunks - 1) * og_chunk_indices(v->walk->variant)))
+    if (kept && grid.teams > 1 &&
+        grid.team * grid.teams <= v->device->multiprocessors * blocks_that_fit(v, &grid)) {
+        grid.stagger = grid.team * grid.block * grid.slots * og_slot_bytes(v->walk) / 3000 * 3 / 4;
         v->visit(v->context, &grid);
+    }
 }
 
 // A team that reads its tile once takes the chunks in turn, so that together they stream.
@@ -126,7 +135,9 @@ static void share_crosswise(const struct og_grid_visitor *v, struct og_grid grid
         part += v->walk->space->bytes[i];
     for (int each = blocks_that_fit(v, &grid); each > 0; each /= 2) {
         grid.teams = og_min(grid.tiles, (int64_t)each * v->device->multiprocessors);
-        if (part * (double)grid.teams <= MOST_PARTIAL_BYTES)
+        for (grid.lookahead = 1;
+             grid.lookahead <= 2 && part * (double)grid.teams <= MOST_PARTIAL_BYTES;
+             grid.lookahead++)
             offer(v, grid);
     }
 }
@@ -135,6 +146,8 @@ static void share_work(const struct og_grid_visitor *v, struct og_grid grid) {
     const struct og_variant *variant = v->walk->variant;
     grid.tiles = grid.teams = og_divide_up(v->walk->counts[OG_ROW_TABLE], grid.rows);
     grid.team = grid.chunks = 1;
+    if (!v->enter(v->context, &grid))
+        return;
     if (og_crosswise_operands(v->walk->space->kernel)) {
         share_crosswise(v, grid);
     } else if (variant->in_registers) {
@@ -159,7 +172,8 @@ static void shape_inner(const struct og_grid_visitor *v, int64_t lanes) {
             share_work(v, (struct og_grid){.block = (int)block,
                                            .lanes = (int)lanes,
                                            .rows = (int)(block / lanes),
-                                           .depth = (int)lanes});
+                                           .depth = (int)lanes,
+                                           .turns = 1});
         before = block;
     }
 }
@@ -189,11 +203,17 @@ static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
             continue;
         int64_t lanes =
             og_min(og_power_above(block / rows + 1) / 2, og_power_above(depth * per_row));
-        share_work(v, (struct og_grid){.block = (int)block,
-                                       .lanes = walk->variant->rounds ? (int)lanes : 1,
-                                       .rows = (int)rows,
-                                       .width = (int)width,
-                                       .depth = (int)depth});
+        struct og_grid grid = {.block = (int)block,
+                               .lanes = walk->variant->rounds ? (int)lanes : 1,
+                               .rows = (int)rows,
+                               .width = (int)width,
+                               .depth = (int)depth,
+                               .turns = 1};
+        share_work(v, grid);
+        // Each turn should leave every lane two results to merge.
+        grid.turns = (int)og_gcd(depth, og_min(og_power_above(depth * per_row / lanes + 1) / 4, 4));
+        if (walk->variant->resident && grid.turns > 1 && grid.turns <= 4)
+            share_work(v, grid);
         before = block;
     }
 }

@@ -16,3 +16,4 @@ libruntime_la_SOURCES += src/plan/plan.h
 libruntime_la_SOURCES += src/plan/planner.h
 libruntime_la_SOURCES += src/plan/space.c
 libruntime_la_SOURCES += src/plan/walk.c
+libruntime_la_SOURCES += src/plan/traffic.c

@@ -2,14 +2,16 @@
 #include "plan/planner.h"
 
 enum {
-    SCHEDULERS = 4,     // each has a quarter of the registers
     REGISTER_GRAIN = 8, // for each thread
     SHARED_GRAIN = 256, // the coarsest on any target
 };
 
 static int64_t exchange_bytes(const struct og_walk *walk, const struct og_grid *grid) {
     const struct og_variant *variant = walk->variant;
-    int64_t bytes = variant->shape == OG_OUTER ? variant->pack * variant->state_bytes : 0;
+    if (variant->shape == OG_OUTER)
+        return og_round_up(grid->depth / grid->turns * grid->width * variant->pack, OG_SWIZZLE) *
+               variant->state_bytes;
+    int64_t bytes = 0;
     OG_EACH_OPERAND (i, grid->rows > 1 ? og_crosswise_operands(walk->space->kernel) : 0)
         bytes = og_max(bytes, variant->unroll * og_pack_bytes(walk->space->kernel,
                                                               og_operand_bit(i), variant->pack));
@@ -38,7 +40,8 @@ int og_occupancy(const struct og_device *device, const struct og_variant *varian
     if (shared_bytes > device->shared_per_block)
         return 0;
     int64_t warp_registers = OG_WARP * og_round_up(variant->registers, REGISTER_GRAIN);
-    int64_t warps = device->registers_per_multiprocessor / SCHEDULERS / warp_registers * SCHEDULERS;
+    int64_t warps =
+        device->registers_per_multiprocessor / OG_SCHEDULERS / warp_registers * OG_SCHEDULERS;
     int64_t threads = og_min(warps * OG_WARP, device->threads_per_multiprocessor);
     int64_t shared =
         og_round_up(shared_bytes + device->shared_reserved + !shared_bytes, SHARED_GRAIN);

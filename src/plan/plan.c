@@ -16,6 +16,7 @@ struct og_search {
     struct og_planning planning;
     struct og_space space;
     struct og_walk walk;
+    struct og_traffic traffic;
     int option;
     uint64_t offers;
     struct og_choice best;
@@ -33,16 +34,28 @@ static double arbitrary_cost(struct og_search *search) {
     return scrambled(~seed, variant) * 0x1p20 + scrambled(seed, search->offers++);
 }
 
+static bool is_promising(void *context, const struct og_grid *shape) {
+    struct og_search *search = context;
+    const struct og_device *device = search->planning.device;
+    if (device->variety)
+        return true;
+    search->traffic = og_traffic_of(&search->walk, shape);
+    return !search->best.variant ||
+           og_least_cost(&search->walk, &search->traffic, shape, device) < search->best.cost;
+}
+
 static void consider(void *context, const struct og_grid *grid) {
     struct og_search *search = context;
     const struct og_device *device = search->planning.device;
-    double cost = device->variety ? arbitrary_cost(search) : og_cost(&search->walk, grid, device);
+    double cost = device->variety ? arbitrary_cost(search)
+                                  : og_cost(&search->walk, &search->traffic, grid, device);
     if (!search->best.variant || cost < search->best.cost)
         search->best = (struct og_choice){search->walk.variant, search->option, *grid, cost};
 }
 
 static void search_variant(struct og_search *search, const struct og_variant *variant) {
-    struct og_grid_visitor visitor = {&search->walk, search->planning.device, consider, search};
+    struct og_grid_visitor visitor = {&search->walk, search->planning.device, is_promising,
+                                      consider, search};
     for (search->option = 0; search->option < OG_WALK_OPTIONS; search->option++)
         if (og_make_walk(&search->space, variant, search->option, &search->walk))
             og_list_grids(&visitor);

@@ -8,6 +8,7 @@
 enum {
     OG_MAX_SPACE_DIMS = 26,
     OG_MAX_BLOCK = 1024,
+    OG_SCHEDULERS = 4, // of a multiprocessor, each with a quarter of its registers
     OG_MAX_COUNTERS = OG_COUNTER_BYTES / OG_COUNTER_STRIDE,
 };
 
@@ -53,7 +54,8 @@ struct og_walk {
 struct og_grid {
     int block, lanes, rows, width, depth;
     int64_t tiles, team, teams;
-    int64_t chunks, lookahead;
+    int turns; // in which an outer block's threads hand over their partial results
+    int64_t chunks, lookahead, early_chunks, stagger;
     int64_t slots; // the indices whose packs each thread keeps in shared memory
     bool phased;   // the team meets between launches
 };
@@ -81,6 +83,14 @@ static inline int64_t og_max(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline double og_least(double a, double b) {
+    return a < b ? a : b;
+}
+
+static inline double og_most(double a, double b) {
+    return a > b ? a : b;
+}
+
 static inline int64_t og_abs(int64_t a) {
     return a < 0 ? -a : a;
 }
@@ -98,7 +108,7 @@ static inline int64_t og_gcd(int64_t a, int64_t b) {
 }
 
 static inline int64_t og_power_above(int64_t a) { // the least power of two from `a`
-    return a <= 1 ? 1 : 2 * og_power_above(og_divide_up(a, 2));
+    return a <= 1 ? 1 : (int64_t)1 << (64 - __builtin_clzll((uint64_t)a - 1));
 }
 
 // ---- space.c
@@ -123,6 +133,8 @@ bool og_make_walk(const struct og_space *space, const struct og_variant *variant
 struct og_grid_visitor {
     const struct og_walk *walk;
     const struct og_device *device;
+    // Is told each shape of a block, with its tiles, and says whether to go on to its grids.
+    bool (*enter)(void *context, const struct og_grid *shape);
     void (*visit)(void *context, const struct og_grid *grid);
     void *context;
 };
@@ -140,11 +152,33 @@ int og_occupancy(const struct og_device *device, const struct og_variant *varian
 // The most shared memory that each of that many blocks can have.
 int64_t og_shared_budget(const struct og_device *device, int blocks);
 
+// ---- traffic.c
+
+// Totals over the whole kernel.
+struct og_flow {
+    double bytes;
+    double runs;                       // the separate pieces in which blocks touch them
+    double split_sectors, split_lines; // those of the runs that begin or end inside one
+    double lines, sectors;             // summed over the accesses of every warp
+};
+
+struct og_traffic {
+    struct og_flow read, written;
+    struct og_flow resident; // the part of `read` that later passes need again
+    double part_bytes;       // of crosswise sums, from each block
+};
+
+// It depends on the shape of a block, and not on how blocks share the work.
+struct og_traffic og_traffic_of(const struct og_walk *walk, const struct og_grid *grid);
+
 // ---- cost.c
 
-// An estimate, in a multiprocessor's cycles.
-double og_cost(const struct og_walk *walk, const struct og_grid *grid,
-               const struct og_device *device);
+// An estimate of the time.
+double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
+               const struct og_grid *grid, const struct og_device *device);
+// No grid with that traffic costs less.
+double og_least_cost(const struct og_walk *walk, const struct og_traffic *traffic,
+                     const struct og_grid *shape, const struct og_device *device);
 
 // ---- encode.c
 

@@ -7,7 +7,7 @@ enum {
     PACK_BYTES = 16,
     MOST_IN_PACK = 8,
     PACKED_UNROLL = 4, // 64 bytes of each operand in flight for each thread
-    MOST_PACKS = 8,
+
     SCALAR_UNROLL = 16,
     FAST_TABLE_DIMS = 5,
 };
@@ -60,6 +60,8 @@ static void add(const struct lister *l, struct og_variant variant) {
     if (!variant.in_registers && !variant.general)
         variant.resident = reread_operands(l, &rounds);
     variant.strict = variant.resident;
+    if (variant.in_registers)
+        variant.strict = ~(og_operand_set)0 >> (OG_MAX_OPERANDS - l->kernel->operands.count);
     for (int i = 0; i < l->kernel->operands.count; i++)
         if (l->kernel->operands.items[i].written)
             variant.strict |= og_operand_bit(i);
@@ -114,19 +116,26 @@ static void list_for_map(const struct lister *l) {
     add_looped(l, OG_INNER, 0, 1);
 }
 
-// Rows that are read more than once stay in registers if they are short enough.
+// Short rows stay in registers. Crosswise sums take half of those, and a row that is read once
+// gains only if it is shorter than a loop's chunk.
 static void list_in_registers(const struct lister *l) {
-    int most = l->kernel->crosswise.count ? 16 : 32;
-    for (int elements = most; elements >= most / 4 && elements >= l->pack; elements /= 2)
-        if (elements / l->pack <= MOST_PACKS)
-            add_in_registers(l, l->pack, elements);
-    add_in_registers(l, 1, most / 2);
+    if (l->kernel->crosswise.count) {
+        add_in_registers(l, l->pack, 16);
+        add_in_registers(l, l->pack, 8);
+        add_in_registers(l, 1, 8);
+    } else if (plan_rounds(l->schedule, l->kernel, false).passes > 1) {
+        int most = l->pack > 2 ? 32 : 16;
+        for (int quarters = 4; quarters >= 2; quarters--)
+            add_in_registers(l, l->pack, most * quarters / 4);
+        add_in_registers(l, 1, SCALAR_UNROLL);
+    } else if (l->kernel->kept && l->kernel->strategies == OG_PLAIN && !l->schedule->temporaries) {
+        add_in_registers(l, 1, SCALAR_UNROLL / 2);
+    }
 }
 
 static void list_for_reduction(const struct lister *l) {
     const struct kernel *kernel = l->kernel;
-    if (plan_rounds(l->schedule, kernel, false).passes > 1)
-        list_in_registers(l);
+    list_in_registers(l);
     if (kernel->crosswise.count)
         return;
     if (kernel->strategies != OG_FUSED) {

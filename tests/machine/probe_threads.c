@@ -39,8 +39,10 @@ static void expect_exchange(struct probe *p, int count, bool asynchronous) {
     struct m_pack pack = m_pack_variable(k, OPGEN_U32, count, 0);
     m_prefetch_l2(k, global, M_ALWAYS);
     if (asynchronous) {
+        global.cache = count > 4 ? M_CACHE_STREAM : M_CACHE_DEFAULT;
         m_copy_async(k, shared, global, 4 * count, M_ALWAYS);
-        m_await_copies(k);
+        m_commit_copies(k);
+        m_await_copies(k, 0, M_ALWAYS);
     } else {
         global.cache = count > 1 ? M_CACHE_STREAM : M_CACHE_L2;
         m_load_pack(k, &pack, global, M_ALWAYS);

@@ -87,6 +87,9 @@ static const struct twins cases[] = {
 
     {"a read before the wait", COPY "# ld.shared.b32 %r0,[%st];", "bar.sync 0;",
      "cp.async.wait_all;", ONE_WARP, "unfinished copy: a read at offset 0"},
+    {"a wait that leaves the newest group",
+     COPY "cp.async.commit_group; # ld.shared.b32 %r0,[%st];", "cp.async.wait_group 1;",
+     "cp.async.commit_group; cp.async.wait_group 1;", ONE_WARP, "unfinished copy: a read at offset 0"},
     {"a write before the wait", COPY "# st.shared.b32 [%st],0;", "", "cp.async.wait_all;", ONE_WARP,
      "unfinished copy: a write"},
     {"a barrier before the wait", COPY "#" NEIGHBOUR(4) "ld.shared.b32 %r0,[%r1];",

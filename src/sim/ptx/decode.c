@@ -306,6 +306,16 @@ static void decode_copy(struct decoder *d) {
         in->action = DO_AWAIT_COPIES;
         return;
     }
+    if (take(d, ".wait_group")) {
+        in->action = DO_AWAIT_COPIES;
+        in->count = (uint8_t)(sim_count(d->r, UINT8_MAX - 1) + 1);
+        return;
+    }
+    if (take(d, ".commit_group")) {
+        in->action = DO_COMMIT_COPIES;
+        return;
+    }
+    bool hinted = take(d, ".L2::cache_hint");
     bool only_16 = required(d, TAKE_ONE(d, ".ca", ".cg"));
     require(d, take(d, ".shared") && take(d, ".global"));
     TAKE_ONE(d, ".L2::64B", ".L2::128B", ".L2::256B");
@@ -316,6 +326,14 @@ static void decode_copy(struct decoder *d) {
     in->count = (uint8_t)sim_count(d->r, 16);
     if (in->count != 16 && (only_16 || (in->count != 4 && in->count != 8)))
         sim_refuse(d->r, "a copy has 16 bytes, or with .ca, 4 or 8");
+    if (hinted)
+        next_input(d, TYPE_b64, EXACTLY);
+}
+
+// There is no cache, so a policy is never looked at.
+static void decode_policy(struct decoder *d) {
+    require(d, take(d, ".fractional") && take(d, ".L2::evict_first") && take(d, ".b64"));
+    sim_result(d->r, TYPE_b64, EXACTLY);
 }
 
 // ---- Control
@@ -377,6 +395,7 @@ static const struct form {
     {"membar", DO_FENCE, decode_fence},
     {"prefetch", DO_PREFETCH, decode_prefetch},
     {"cp", DO_COPY, decode_copy},
+    {"createpolicy", DO_NOTHING, decode_policy},
     {"bra", DO_BRANCH, decode_branch},
     {"ret", DO_EXIT, decode_bare},
     {"exit", DO_EXIT, decode_bare},

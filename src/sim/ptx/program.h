@@ -37,6 +37,7 @@ enum action {
     DO_FENCE,
     DO_PREFETCH,
     DO_COPY,
+    DO_COMMIT_COPIES,
     DO_AWAIT_COPIES,
     DO_AWAIT_KERNEL,
 };
@@ -56,8 +57,10 @@ struct instruction {
     struct operand guard; // a constant where the text has none
     uint32_t guard_flip;  // all ones after @!
     uint8_t action;
-    uint8_t mode;  // a shuffle, a vote, an atomic, or the space of a load or store
-    uint8_t count; // of a vector's elements, or of a copy's bytes
+    uint8_t mode; // a shuffle, a vote, an atomic, or the space of a load or store
+    // Of a vector's elements; of a copy's bytes; of the commits that a copy must have seen for a
+    // wait to end it.
+    uint8_t count;
     uint8_t type, source_type, rounding;
     bool ftz, sat, satfinite, integral;
     bool strong, acquire, release, noncoherent;

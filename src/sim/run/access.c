@@ -338,7 +338,21 @@ void sim_start_copy(const struct step *step) {
     }
     struct copy copy = {.in = in, .mask = step->mask};
     memcpy(copy.offsets, to.offsets, sizeof copy.offsets);
+    memcpy(copy.commits, step->warp->commits, sizeof copy.commits);
     VECTOR_PUSH(&sim_scratch, step->warp->copies, copy);
+}
+
+void sim_commit_copies(const struct step *step) {
+    FOR_EACH_LANE (lane, step->mask)
+        step->warp->commits[lane]++;
+}
+
+static uint32_t awaited_lanes(const struct step *step, const struct copy *copy) {
+    uint32_t lanes = 0;
+    FOR_EACH_LANE (lane, copy->mask & step->mask)
+        if (step->warp->commits[lane] - copy->commits[lane] >= step->in->count)
+            lanes |= (uint32_t)1 << lane;
+    return lanes;
 }
 
 INLINED void land_lanes(const struct copy *copy, unsigned char *states, uint32_t mask,
@@ -357,10 +371,10 @@ void sim_await_copies(const struct step *step) {
     int kept = 0;
     for (int i = 0; i < warp->copies.count; i++) {
         struct copy *copy = &warp->copies.items[i];
-        struct step landing = {warp, copy->in, copy->mask & step->mask};
+        struct step landing = {warp, copy->in, awaited_lanes(step, copy)};
         FOR_SIZE(copy->in->count, land_lanes, copy, shared->states, landing.mask);
         sim_watch(&landing, shared, copy->offsets, copy->in->count, true);
-        copy->mask &= ~step->mask;
+        copy->mask &= ~landing.mask;
         if (copy->mask)
             warp->copies.items[kept++] = *copy;
     }

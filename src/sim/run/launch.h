@@ -53,6 +53,7 @@ struct copy {
     const struct instruction *in;
     uint32_t mask;
     uint64_t offsets[LANES]; // within shared memory
+    uint32_t commits[LANES]; // the warp's, when it started
 };
 
 struct warp {
@@ -73,6 +74,7 @@ struct warp {
         uint64_t signals, hash;
     } poll; // the latest strong read
     VECTOR(struct copy) copies;
+    uint32_t commits[LANES];
 };
 
 // A place for a resident block, which the next one takes over.
@@ -160,6 +162,7 @@ void sim_store(const struct step *step);
 void sim_atomic(const struct step *step);
 void sim_prefetch(const struct step *step);
 void sim_start_copy(const struct step *step);
+void sim_commit_copies(const struct step *step);
 void sim_await_copies(const struct step *step);
 
 // ---- shadow.c

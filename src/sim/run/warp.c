@@ -117,6 +117,7 @@ static enum outcome execute(const struct step *step) {
                                                            [DO_FENCE] = sim_order_fence,
                                                            [DO_PREFETCH] = sim_prefetch,
                                                            [DO_COPY] = sim_start_copy,
+                                                           [DO_COMMIT_COPIES] = sim_commit_copies,
                                                            [DO_AWAIT_COPIES] = sim_await_copies};
     switch (step->in->action) {
     case DO_NOTHING:
