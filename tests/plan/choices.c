@@ -1,0 +1,138 @@
+// What any good plan has, for calls that are written as in bench/cases.tsv.
+#include "../../bench/measure.h"
+
+#include "model.h"
+
+#include <string.h>
+
+static const char *const profiles[] = {"a100", "h100", "h200"};
+
+static const struct job *prepare(case_list cases) {
+    return prepare_jobs(&test_arena, cases, source_path("ops"), 80);
+}
+
+static struct planned plan_job(const struct job *job, const struct og_device *device) {
+    struct pool pool = {(char *)((uintptr_t)1 << 60), (char *)((uintptr_t)1 << 61)};
+    struct call call;
+    bind_call(&call, job, pool, 0);
+    struct planned planned = {.device = *device, .name = job->source->line};
+    plan_checked(&planned, job->module, &og_module_manifest(job->module)->instances->signature,
+                 call.args, call.count);
+    return planned;
+}
+
+struct summary {
+    int launches, least_pack;
+    size_t workspace_bytes;
+};
+
+// On an H100, with blocks that may wait for each other.
+static struct summary summarize(const char *file, const char *op, const char *arguments) {
+    struct bench_case *parsed = parse_case(
+        &test_arena, arena_printf(&test_arena, "%s\t%s\tf32\t\t%s", file, op, arguments));
+    const struct job *job = prepare((case_list){.items = &parsed, .count = 1});
+    struct planned planned = plan_job(job, device_profile("h100"));
+    struct og_launches *launches = &planned.preview.launches;
+    struct summary summary = {launches->count, INT32_MAX, planned.preview.workspace_bytes};
+    for (int i = 0; i < launches->count; i++)
+        if (launches->items[i].variant->pack < summary.least_pack)
+            summary.least_pack = launches->items[i].variant->pack;
+    og_launches_free(launches);
+    opgen_module_free(job->module);
+    return summary;
+}
+
+static void check_published(const struct job *job, struct og_device device, bool cooperative) {
+    device.cooperative = cooperative;
+    struct planned planned = plan_job(job, &device);
+    expect(&planned, planned.preview.workspace_bytes < 32 << 20);
+    expect(&planned, planned.preview.launches.count > 0);
+    for (int i = 0; i < planned.preview.launches.count; i++)
+        expect(&planned, !planned.preview.launches.items[i].variant->general);
+    og_launches_free(&planned.preview.launches);
+}
+
+static void published_cases_need_little_workspace(void **state) {
+    (void)state;
+    case_list cases = read_cases(&test_arena, source_path("bench/cases.tsv"));
+    const struct job *jobs = prepare(cases);
+    assert_true(cases.count > 0);
+    for (int i = 0; i < cases.count; i++)
+        for (int profile = 0; profile < COUNT_OF(profiles); profile++) {
+            check_published(&jobs[i], *device_profile(profiles[profile]), true);
+            check_published(&jobs[i], *device_profile(profiles[profile]), false);
+        }
+    for (int i = 0; i < cases.count; i++) {
+        int first = 0;
+        while (jobs[first].module != jobs[i].module)
+            first++;
+        if (first == i)
+            opgen_module_free(jobs[i].module);
+    }
+}
+
+static void dense_aligned_tensors_move_in_packs(void **state) {
+    (void)state;
+    static const char *const calls[][3] = {
+        {"axpy.op", "axpy", "alpha=2 x=f32[50000000] y=f32[50000000]"},
+        {"dot.op", "dot", "x=f32[50000000] y=f32[50000000] result"},
+        {"softmax.op", "softmax", "x=f32[30000,2000] y"},
+        {"reduce.op", "reduce_sum", "x=f32[30000,2000] R=(0) y"},
+        {"reduce.op", "reduce_sum", "x=f32[1048576,1048576] R=(1) y"},
+        {"batchnorm.op", "batchnorm_train", "x=f32[96,160,60,60] y"},
+        {"batchnorm.op", "batchnorm_train", "x=f32[96,160,60,60]nhwc y"},
+    };
+    for (int i = 0; i < COUNT_OF(calls); i++)
+        if (summarize(calls[i][0], calls[i][1], calls[i][2]).least_pack == 1)
+            fail_msg("%s %s moves single elements", calls[i][1], calls[i][2]);
+}
+
+static void a_misaligned_tensor_moves_singly(void **state) {
+    (void)state;
+    assert_int_equal(summarize("blas.op", "copy", "x=f32[4096000]+1 y").least_pack, 1);
+}
+
+static void unmergeable_dimensions_have_a_plan(void **state) {
+    (void)state;
+    const char *x = "x=f32[3,3,3,3,3,3,3,3]/-1,4,-16,64,256,1024,-4096,8589934592";
+    assert_int_equal(
+        summarize("activation.op", "relu", arena_printf(&test_arena, "%s y", x)).launches, 1);
+    assert_int_equal(
+        summarize("reduce.op", "reduce_argmax", arena_printf(&test_arena, "%s y", x)).launches, 1);
+}
+
+static void empty_outputs_need_no_launch(void **state) {
+    (void)state;
+    struct summary none = summarize("softmax.op", "softmax", "x=f32[0,1099511627776] y");
+    assert_int_equal(none.launches, 0);
+    assert_int_equal(none.workspace_bytes, 0);
+    assert_int_equal(summarize("reduce.op", "reduce_sum", "x=f32[5,0] R=(1) y").launches, 1);
+}
+
+static int entropy_launches(const char *outputs) {
+    const char *arguments = arena_printf(&test_arena, "x=f32[64,1000] label=i64[64] %s", outputs);
+    return summarize("cross_entropy.op", "cross_entropy", arguments).launches;
+}
+
+static void omitted_outputs_drop_their_kernels(void **state) {
+    (void)state;
+    assert_int_equal(entropy_launches("loss lse"), 1);
+    assert_int_equal(entropy_launches("loss mean_loss"), 2);
+    struct summary dx_alone =
+        summarize("layernorm.op", "layernorm_backward",
+                  "dy=f32[9000,512] x=f32[9000,512] mean=f32[9000] rstd=f32[9000] dx");
+    assert_int_equal(dx_alone.launches, 1);
+    assert_int_equal(dx_alone.workspace_bytes, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(published_cases_need_little_workspace),
+        cmocka_unit_test(dense_aligned_tensors_move_in_packs),
+        cmocka_unit_test(a_misaligned_tensor_moves_singly),
+        cmocka_unit_test(unmergeable_dimensions_have_a_plan),
+        cmocka_unit_test(empty_outputs_need_no_launch),
+        cmocka_unit_test(omitted_outputs_drop_their_kernels),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

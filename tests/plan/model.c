@@ -1,0 +1,386 @@
+// The kernels' index arithmetic, in the widths that they use. Each operand's address is turned back
+// into coordinates by the caller's own strides, and all operands must agree on them.
+#include "model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SAMPLES = 12, UNKNOWN = -1 };
+
+struct model {
+    const struct planned *planned;
+    const struct og_launch *launch;
+    const struct og_variant *variant;
+    const struct og_kernel *kernel;
+    struct og_layout layout;
+    struct og_tiling t;
+    bool outer;
+};
+
+// One turn of one thread. `wave` counts the tiles that its block did before.
+struct turn {
+    uint64_t block, thread, wave, chunk;
+};
+
+struct division {
+    uint64_t quotient, remainder;
+};
+
+// An index must not have wrapped.
+static uint64_t narrow(const struct model *m, uint64_t index) {
+    expect(m->planned, m->variant->general || index <= UINT32_MAX);
+    return index;
+}
+
+static struct division divide(const struct model *m, uint64_t wide, struct og_divider by) {
+    uint32_t n = (uint32_t)wide, high = (uint32_t)((uint64_t)n * by.multiplier >> 32);
+    uint32_t quotient = (high + n) >> by.shift;
+    expect(m->planned, quotient == wide / by.divisor);
+    return (struct division){quotient, n - quotient * by.divisor};
+}
+
+// A divider errs first just below the last multiple of its divisor.
+static void check_divider(const struct model *m, struct og_divider by) {
+    expect(m->planned, by.divisor >= 1 && by.divisor <= INT32_MAX && by.shift < 32);
+    uint64_t last = INT32_MAX - INT32_MAX % by.divisor;
+    const uint64_t edges[] = {0, by.divisor - 1, by.divisor, last - 1, last, INT32_MAX};
+    for (int i = 0; i < COUNT_OF(edges); i++)
+        divide(m, edges[i], by);
+}
+
+static uint64_t read_word(const struct model *m, int offset, int bytes) {
+    uint64_t word = 0;
+    expect(m->planned, offset + bytes <= m->launch->param_bytes);
+    memcpy(&word, m->launch->params + offset, (size_t)bytes);
+    return word;
+}
+
+static struct og_table_entry entry_of(const struct model *m, int table, int at) {
+    const struct og_table_layout *layout = &m->layout.tables[table];
+    struct og_table_entry entry;
+    memcpy(&entry, m->launch->params + (layout->offset + at * layout->entry_bytes), sizeof entry);
+    return entry;
+}
+
+static struct og_operand_slot slot_of(const struct model *m, int operand) {
+    struct og_operand_slot slot;
+    memcpy(&slot, m->launch->params + og_slot_offset(&m->layout, operand), sizeof slot);
+    return slot;
+}
+
+// An index of a table, as a coordinate for each entry.
+struct place {
+    int table;
+    uint64_t at[OG_MAX_TABLE_DIMS];
+};
+
+static struct place place_of(const struct model *m, int table, uint64_t index) {
+    const struct og_table_layout *layout = &m->layout.tables[table];
+    struct place place = {.table = table};
+    for (int at = 1; at < (int)m->t.dims[table] && layout->operands; at++) {
+        uint64_t extent = read_word(m, layout->offset + at * layout->entry_bytes, 8);
+        struct division split = m->variant->general
+                                    ? (struct division){index / extent, index % extent}
+                                    : divide(m, index, entry_of(m, table, at).extent);
+        place.at[at] = split.remainder;
+        index = split.quotient;
+    }
+    place.at[0] = index;
+    return place;
+}
+
+static uint64_t offset_at(const struct model *m, const struct place *place, int operand) {
+    const struct og_table_layout *layout = &m->layout.tables[place->table];
+    if (!(layout->operands & og_operand_bit(operand)))
+        return 0;
+    uint64_t offset = 0;
+    int first = og_stride_offset(layout, operand);
+    for (int at = 0; at < (int)m->t.dims[place->table]; at++)
+        offset +=
+            place->at[at] * read_word(m, first + at * layout->entry_bytes, layout->stride_bytes);
+    if (layout->stride_bytes == 8)
+        return offset;
+    return (uint64_t)((int64_t)(int32_t)offset * (int32_t)slot_of(m, operand).scale);
+}
+
+// ---- From addresses back to coordinates
+
+static bool has_dim(const struct model *m, og_axis_set axes, int dim) {
+    return axes >> m->planned->binding.axis_of[dim] & 1;
+}
+
+static int longest_stride(const struct og_binding *binding, const int64_t *strides) {
+    int longest = 0;
+    for (int dim = 1; dim < binding->dim_count; dim++)
+        if (llabs(strides[dim]) > llabs(strides[longest]))
+            longest = dim;
+    return longest;
+}
+
+// Each stride passes the reach of all the shorter ones, so there is one answer. Uses up `strides`.
+static void decode(const struct model *m, uint64_t offset, int64_t *strides, int64_t *coordinates) {
+    const struct og_binding *binding = &m->planned->binding;
+    for (int dim = 0; dim < binding->dim_count; dim++) {
+        strides[dim] *= binding->extents[dim] > 1;
+        if (strides[dim] < 0)
+            offset -= (uint64_t)(strides[dim] * (binding->extents[dim] - 1));
+    }
+    for (int dim; strides[dim = longest_stride(binding, strides)]; strides[dim] = 0) {
+        uint64_t steps = offset / (uint64_t)llabs(strides[dim]);
+        offset %= (uint64_t)llabs(strides[dim]);
+        expect(m->planned, steps < (uint64_t)binding->extents[dim]);
+        int64_t at = strides[dim] > 0 ? (int64_t)steps : binding->extents[dim] - 1 - (int64_t)steps;
+        expect(m->planned, coordinates[dim] == UNKNOWN || coordinates[dim] == at);
+        coordinates[dim] = at;
+    }
+    expect(m->planned, offset == 0);
+}
+
+static void decode_position(const struct model *m, const struct og_operand *operand,
+                            uint64_t position, int64_t *coordinates) {
+    const struct og_binding *binding = &m->planned->binding;
+    int64_t strides[OG_MAX_DIMS] = {0}, stride = 1;
+    for (int pick = operand->pick_count - 1; pick >= 0; pick--)
+        for (int dim = binding->dim_count - 1; dim >= 0; dim--)
+            if (binding->axis_of[dim] == operand->picks[pick].axis) {
+                strides[dim] = stride;
+                stride *= binding->extents[dim];
+            }
+    decode(m, position, strides, coordinates);
+}
+
+static void decode_tensor(const struct model *m, const struct og_operand *operand, uint64_t address,
+                          int64_t *coordinates) {
+    const struct og_binding *binding = &m->planned->binding;
+    const struct og_preview *preview = &m->planned->preview;
+    uint64_t offset = address - binding->params[operand->index].bits;
+    for (int i = 0; i < preview->copy_count; i++)
+        if (preview->copies[i].param == operand->index && !operand->written)
+            offset -= preview->copies[i].to - preview->copies[i].from;
+    int64_t strides[OG_MAX_DIMS] = {0};
+    for (int dim = 0; dim < binding->dim_count; dim++) {
+        int64_t stride = binding->params[operand->index].strides[dim] * og_type_size(operand->type);
+        strides[dim] = has_dim(m, operand->axes, dim) ? stride : 0;
+        for (int pick = 0; pick < operand->pick_count; pick++)
+            if (operand->picks[pick].axis == binding->axis_of[dim])
+                offset -= (uint64_t)(stride * operand->picks[pick].position);
+    }
+    decode(m, offset, strides, coordinates);
+}
+
+static bool is_absent(const struct model *m, const struct og_operand *operand) {
+    return operand->source == OG_FROM_PARAM && !m->planned->binding.params[operand->index].given;
+}
+
+static void check_address(const struct model *m, const struct og_operand *operand, uint64_t address,
+                          int64_t *coordinates) {
+    if (is_absent(m, operand))
+        expect(m->planned, address == 0);
+    else if (operand->source == OG_FROM_POSITION)
+        decode_position(m, operand, address, coordinates);
+    else if (operand->source == OG_FROM_PARAM)
+        decode_tensor(m, operand, address, coordinates);
+    else
+        expect(m->planned, address >= WORKSPACE + OG_COUNTER_BYTES &&
+                               address + (uint64_t)og_type_size(operand->type) <=
+                                   WORKSPACE + m->planned->preview.launches.workspace_bytes);
+}
+
+// ---- From a thread to addresses
+
+// Element `v` of a pack, which is in segment `segment` of a spaced chunk.
+struct element {
+    struct place places[OG_TABLE_COUNT];
+    uint64_t segment, v;
+};
+
+static void check_pack(const struct model *m, int i, uint64_t address) {
+    const struct og_operand *operand = &m->kernel->operands[i];
+    if (m->variant->pack == 1 || operand->source == OG_FROM_POSITION || operand->gathered ||
+        is_absent(m, operand) || !(m->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i)))
+        return;
+    int size = og_type_size(operand->type), bytes = m->variant->pack * size;
+    if (slot_of(m, i).step == 0)
+        expect(m->planned, !(m->variant->strict & og_operand_bit(i)));
+    else
+        expect(m->planned,
+               slot_of(m, i).step == size && address % (bytes < 16 ? (uint64_t)bytes : 16) == 0);
+}
+
+static void check_element(const struct model *m, const struct element *element) {
+    int64_t coordinates[OG_MAX_DIMS];
+    for (int dim = 0; dim < OG_MAX_DIMS; dim++)
+        coordinates[dim] = UNKNOWN;
+    for (int i = 0; i < m->kernel->operand_count; i++) {
+        struct og_operand_slot slot = slot_of(m, i);
+        uint64_t address = slot.address, step = (uint64_t)slot.step;
+        for (int table = 0; table < OG_TABLE_COUNT; table++)
+            address += offset_at(m, &element->places[table], i);
+        if (m->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i))
+            address += element->segment * (uint64_t)slot.spacing;
+        else
+            step = 0;
+        if (og_crosswise_operands(m->kernel) & og_operand_bit(i)) {
+            address += (m->t.teams - 1) * step; // the last block's part
+            step = (uint64_t)og_type_size(m->kernel->operands[i].type);
+        } else {
+            check_pack(m, i, address);
+        }
+        check_address(m, &m->kernel->operands[i], address + element->v * step, coordinates);
+    }
+}
+
+static uint64_t segments_at(const struct model *m, const struct place *place) {
+    if (!m->variant->spaced)
+        return 1;
+    uint64_t along = 0, unroll = (uint64_t)m->variant->unroll;
+    for (int at = 0; at < (int)m->t.dims[OG_LOOP_TABLE]; at++)
+        along += place->at[at] * entry_of(m, OG_LOOP_TABLE, at).cut_stride;
+    uint64_t left = m->t.cut_extent + (uint64_t)m->t.segment.divisor - 1 - along;
+    uint64_t segments = divide(m, left, m->t.segment).quotient;
+    return segments < unroll ? segments : unroll;
+}
+
+static uint64_t row_of_column(const struct model *m, uint64_t column) {
+    if (!m->variant->rounds)
+        return column;
+    return divide(m, divide(m, column, m->t.fold).quotient, m->t.rows).remainder;
+}
+
+// `across` is the thread's row or column within the tile.
+static void check_packs(const struct model *m, uint64_t tile, uint64_t across, uint64_t index) {
+    struct element element = {.places[OG_COLUMN_TABLE].table = OG_COLUMN_TABLE};
+    element.places[OG_LOOP_TABLE] = place_of(m, OG_LOOP_TABLE, index);
+    if (m->outer)
+        element.places[OG_COLUMN_TABLE] =
+            place_of(m, OG_COLUMN_TABLE, tile * m->t.width.divisor + across);
+    uint64_t segments = segments_at(m, &element.places[OG_LOOP_TABLE]);
+    uint64_t pack = (uint64_t)m->variant->pack;
+    for (uint64_t last = 0; last < 2 && segments; last++) {
+        element.segment = last * (segments - 1);
+        element.v = last * (pack - 1);
+        uint64_t row = m->outer ? row_of_column(m, across * pack + element.v) : across;
+        expect(m->planned, row < m->t.rows.divisor);
+        row += tile * m->t.rows.divisor;
+        expect(m->planned, row < m->t.counts[OG_ROW_TABLE]);
+        element.places[OG_ROW_TABLE] = place_of(m, OG_ROW_TABLE, row);
+        check_element(m, &element);
+    }
+}
+
+static uint64_t tile_span(const struct model *m) {
+    return m->outer ? m->t.width.divisor : m->t.rows.divisor;
+}
+
+static uint64_t count_across(const struct model *m) {
+    return m->t.counts[m->outer ? OG_COLUMN_TABLE : OG_ROW_TABLE];
+}
+
+// Does what the thread would. Returns whether it visits the loop's index `sought`.
+static bool follow(const struct model *m, struct turn turn, uint64_t sought) {
+    const struct og_tiling *t = &m->t;
+    struct division thread = divide(m, turn.thread, m->outer ? t->width : t->lanes);
+    struct division block = divide(m, turn.block, t->block_split);
+    uint64_t along = m->outer ? thread.quotient : thread.remainder;
+    uint64_t across = m->outer ? thread.remainder : thread.quotient;
+    uint64_t start = narrow(m, (m->outer ? block.quotient : block.remainder) * t->share);
+    uint64_t tile = (m->outer ? block.remainder : block.quotient) + turn.wave * t->teams;
+    uint64_t end = narrow(m, start + t->reach);
+    if (tile >= t->tiles)
+        return false;
+    if (og_repeats_tiles(m->kernel, m->variant)) // it fetches ahead for its next tile
+        narrow(m, (tile + t->teams) * tile_span(m) + across);
+    bool busy = along < t->depth && across < tile_span(m) &&
+                narrow(m, tile * tile_span(m) + across) < count_across(m);
+    bool found = false;
+    for (uint64_t u = 0; u < (uint64_t)og_chunk_indices(m->variant); u++) {
+        uint64_t index = narrow(m, start + along + turn.chunk * t->advance + u * t->depth);
+        if (busy && index < end && index < t->counts[OG_LOOP_TABLE]) {
+            check_packs(m, tile, across, index);
+            found |= index == sought;
+        }
+    }
+    return found;
+}
+
+// Finds who must have an index of a row or column, and that the grid has such a thread.
+static void seek(const struct model *m, uint64_t across, uint64_t index) {
+    const struct og_tiling *t = &m->t;
+    uint64_t tile = across / tile_span(m), team = tile % t->teams;
+    uint64_t rank = index / t->share % t->team, along = (index - rank * t->share) % t->depth;
+    across %= tile_span(m);
+    struct turn turn = {.block = m->outer ? rank * t->teams + team : team * t->team + rank,
+                        .thread = m->outer ? along * t->width.divisor + across
+                                           : across * t->lanes.divisor + along,
+                        .wave = tile / t->teams,
+                        .chunk = (index - rank * t->share) / t->advance};
+    expect(m->planned, turn.thread < m->launch->block && turn.chunk < t->chunks);
+    expect(m->planned, follow(m, turn, index));
+}
+
+// ---- The whole launch
+
+// The elements that the tables describe, without the masked ends of segments.
+static uint64_t described_elements(const struct model *m) {
+    uint64_t packs = m->t.counts[OG_LOOP_TABLE], cut = 1;
+    if (m->variant->spaced && packs) {
+        for (int at = 0; at < (int)m->t.dims[OG_LOOP_TABLE]; at++)
+            if (entry_of(m, OG_LOOP_TABLE, at).cut_stride)
+                cut *= entry_of(m, OG_LOOP_TABLE, at).extent.divisor;
+        expect(m->planned, cut * (uint64_t)m->variant->unroll >= m->t.cut_extent);
+        packs = packs / cut * m->t.cut_extent;
+    }
+    return packs * (uint64_t)m->variant->pack * count_across(m);
+}
+
+static void check_tables(const struct model *m) {
+    const struct og_tiling *t = &m->t;
+    const struct og_divider dividers[] = {t->block_split, t->lanes, t->rows,
+                                          t->segment,     t->width, t->fold};
+    for (int i = 0; i < COUNT_OF(dividers); i++)
+        check_divider(m, dividers[i]);
+    for (int table = 0; table < OG_TABLE_COUNT; table++) {
+        expect(m->planned, t->dims[table] && (int)t->dims[table] <= m->variant->table_dims);
+        narrow(m, t->counts[table]);
+        for (int at = 0; at < (int)t->dims[table]; at++)
+            if (!m->variant->general && m->layout.tables[table].operands)
+                check_divider(m, entry_of(m, table, at).extent);
+    }
+    uint64_t elements = 1;
+    for (int dim = 0; dim < m->planned->binding.dim_count; dim++)
+        if (has_dim(m, m->kernel->axes, dim))
+            elements *= (uint64_t)m->planned->binding.extents[dim];
+    if (m->kernel->axes & og_axis_bit(OG_PARTS_AXIS))
+        expect(m->planned, described_elements(m) % elements == 0);
+    else
+        expect(m->planned, described_elements(m) == elements);
+}
+
+// The first, the last, or any.
+static uint64_t pick(struct random *random, int sample, uint64_t count) {
+    int kind = sample < 2 ? sample : random_below(random, 4);
+    return kind == 0 ? 0 : kind == 1 ? count - 1 : random_bits(random) % count;
+}
+
+void check_addresses(const struct planned *planned, const struct og_launch *launch) {
+    struct model m = {.planned = planned,
+                      .launch = launch,
+                      .variant = launch->variant,
+                      .kernel = kernel_of(planned, launch),
+                      .outer = launch->variant->shape == OG_OUTER};
+    m.layout = og_layout_of(m.kernel, m.variant);
+    memcpy(&m.t, launch->params, sizeof m.t);
+    check_tables(&m);
+    struct random random = {launch->grid};
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        struct turn turn;
+        turn.block = pick(&random, sample, launch->grid);
+        turn.thread = pick(&random, sample, launch->block);
+        turn.wave = pick(&random, sample, (m.t.tiles - 1) / m.t.teams + 1);
+        turn.chunk = pick(&random, sample, m.t.chunks);
+        follow(&m, turn, 0);
+        uint64_t across = pick(&random, sample, count_across(&m));
+        if (m.t.counts[OG_LOOP_TABLE])
+            seek(&m, across, pick(&random, sample, m.t.counts[OG_LOOP_TABLE]));
+    }
+}

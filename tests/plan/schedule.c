@@ -1,0 +1,140 @@
+// How ops are cut into kernels and rounds, when they may work in place, and where their limits are.
+#include "../runtime/support.h"
+
+#include <string.h>
+
+#define ROWS "op f(x: f32[N, C]) -> (y: f32[N, C]) "
+
+static const struct og_instance *instance_of(const char *source) {
+    return compile_ops("test.op", source, 80).manifest.instances;
+}
+
+// Each kernel of a strategy as "ROUNDS/PASSES", in its variants that loop or else in its last.
+static void assert_kernels(const char *source, enum og_strategy strategy, const char *wanted) {
+    const struct og_program *program = &instance_of(source)->program;
+    struct text found = {.arena = &test_arena};
+    for (int at = 0; at < program->kernel_count; at++) {
+        const struct og_kernel *kernel = &program->kernels[at];
+        if (!(kernel->strategies & strategy))
+            continue;
+        const struct og_variant *last = &kernel->variants[kernel->variant_count - 1];
+        assert_true(strategy == OG_FUSED || last->general);
+        text_printf(&found, "%s%d/%d", found.length ? " " : "", last->rounds, last->passes);
+    }
+    assert_string_equal(text_string(&found), wanted);
+}
+
+static void reductions_share_rounds(void **state) {
+    (void)state;
+    assert_kernels(ROWS "{ y = 2 * x; }", OG_PLAIN, "0/1");
+    assert_kernels(
+        "op f(x: f32[N]) -> (a: f32[], b: f32[]) { a = sum(x over N); b = max(x over N); }",
+        OG_PLAIN, "1/1");
+    assert_kernels(ROWS "{ y = (x - mean(x over C)) * rsqrt(var(x over C)); }", OG_PLAIN, "1/2");
+    assert_kernels(ROWS "{ e = exp(x - max(x over C)); y = e / sum(e over C); }", OG_PLAIN, "1/2");
+    assert_kernels(ROWS "{ d = x - mean(x over C); y = d / max(abs(d) over C); }", OG_PLAIN, "2/3");
+}
+
+static void other_axes_need_another_kernel(void **state) {
+    (void)state;
+    assert_kernels(ROWS "{ y = x / sum(x over C) / sum(x over N); }", OG_PLAIN, "1/1 1/2");
+    assert_kernels("op f(x: f32[N, C]) -> (y: f32[]) { y = max(sum(x over C) over N); }", OG_PLAIN,
+                   "1/1 1/1");
+    assert_kernels("op f(a: f32[N], b: f32[C]) -> (y: f32[N], z: f32[C]) { y = a; z = b; }",
+                   OG_PLAIN, "0/1 0/1");
+}
+
+static void only_crosswise_sums_are_fused(void **state) {
+    (void)state;
+#define CROSSWISE(reduction)                                                                       \
+    "op f(x: f32[N, C]) -> (y: f32[N, C], z: f32[C]) "                                             \
+    "{ y = x - sum(x over C); z = " reduction "(x over N); }"
+    assert_kernels(CROSSWISE("sum"), OG_PLAIN, "1/1 1/2");
+    assert_kernels(CROSSWISE("sum"), OG_FUSED, "1/2 1/1");
+    assert_kernels(CROSSWISE("max"), OG_FUSED, "");
+    assert_int_equal(instance_of(CROSSWISE("sum"))->hazards[1], 0);
+}
+
+// Whether the first parameter must be copied to share its memory with `output`.
+static bool is_hazard(const char *source, int output) {
+    return instance_of(source)->hazards[output] & 1;
+}
+
+static void a_thread_may_overwrite_what_it_alone_reads(void **state) {
+    (void)state;
+    assert_false(is_hazard(ROWS "{ y = 2 * x; }", 1));
+    assert_false(is_hazard(ROWS "{ y = x - max(x over C); }", 1));
+    assert_false(is_hazard(ROWS "{ y = x / sum(x over C) / sum(x over N); }", 1));
+    assert_false(is_hazard("op f(inout m: f32[N], x: f32[N, C]) { m = m + sum(x over C); }", 0));
+}
+
+static void what_others_read_is_copied_first(void **state) {
+    (void)state;
+    assert_true(is_hazard(ROWS "{ y = x - x[C = 0]; }", 1));
+    assert_true(is_hazard("op f(x: f32[N, C]) -> (y: f32[C, N]) { y = x; }", 1));
+    assert_true(is_hazard("op f(inout m: f32[N], x: f32[N, C]) { m = sum(x - m over C); }", 0));
+    assert_true(is_hazard("op f(x: f32[N], w: f32[C]) -> (y: f32[N], z: f32[N, C]) "
+                          "{ y = 2 * x; z = x * w; }",
+                          2));
+}
+
+// ---- Limits
+
+static void assert_error(const char *source, int arch, const char *wanted) {
+    struct compile_options options = {.path = "test.op", .text = source, .arch = arch};
+    struct diagnostics diagnostics = {.text.arena = &test_arena};
+    struct compilation result;
+    assert_false(compile(&test_arena, &options, &diagnostics, &result));
+    const char *message = text_string(&diagnostics.text);
+    if (!strstr(message, "test.op:1:") || !strstr(message, wanted))
+        fail_msg("wanted \"%s\", got \"%s\"", wanted, message);
+}
+
+static void assert_loads(const char *source) {
+    struct compilation compiled = compile_ops("test.op", source, 80);
+    opgen_module_free(load_ptx(&compiled.ptx));
+}
+
+// An op whose `y` adds up `count` terms, each with its number between `before` and `after`.
+static const char *sum_of(const char *head, int count, const char *before, const char *after) {
+    struct text source = {.arena = &test_arena};
+    text_printf(&source, "%s { y = 0", head);
+    for (int i = 0; i < count; i++)
+        text_printf(&source, " + %s%d%s", before, i, after);
+    text_put(&source, "; }");
+    return text_string(&source);
+}
+
+static void a_kernel_has_at_most_64_operands(void **state) {
+    (void)state;
+    const char *head = "op f(x: f32[N, C = 100]) -> (y: f32[N])";
+    assert_loads(sum_of(head, 63, "x[C = ", "]"));
+    assert_error(sum_of(head, 64, "x[C = ", "]"), 80,
+                 "65 places in one kernel, and the most is 64");
+}
+
+static void temporaries_are_limited(void **state) {
+    (void)state;
+    const char *head = "op f(x: f32[N], w: f32[C]) -> (y: f32[C])";
+    assert_error(sum_of(head, 257, "w * max(x + ", " over N)"), 80, "the most is 256");
+}
+
+static void fp8_needs_a_target_that_has_it(void **state) {
+    (void)state;
+    assert_error("op f(x: e4m3[N]) -> (y: f32[N]) { y = x; }", 80, "compile with --arch sm_89");
+    assert_error("op f(x: f32[N]) -> (y: f32[N]) { y = e5m2(x); }", 80, "which sm_80 lacks");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reductions_share_rounds),
+        cmocka_unit_test(other_axes_need_another_kernel),
+        cmocka_unit_test(only_crosswise_sums_are_fused),
+        cmocka_unit_test(a_thread_may_overwrite_what_it_alone_reads),
+        cmocka_unit_test(what_others_read_is_copied_first),
+        cmocka_unit_test(a_kernel_has_at_most_64_operands),
+        cmocka_unit_test(temporaries_are_limited),
+        cmocka_unit_test(fp8_needs_a_target_that_has_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
