@@ -25,4 +25,5 @@ tests_check_property_LDADD = $(internal_libs) -lm
 # Each file of the library is a test.
 TESTS += $(dist_ops_DATA)
 OP_LOG_COMPILER = $(SHELL) $(srcdir)/tests/check/library.sh
+$(dist_ops_DATA:.op=.log): opgen$(EXEEXT)
 EXTRA_DIST += tests/check/library.sh
