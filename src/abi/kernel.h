@@ -132,6 +132,11 @@ static inline bool og_looks_ahead(const struct og_variant *variant) {
     return variant->resident != 0;
 }
 
+// The team's partial results that a lane loads at once. An outer kernel's rows have few lanes each.
+static inline int og_team_loads(const struct og_variant *variant) {
+    return variant->shape == OG_OUTER ? 4 : 2 - (variant->passes > 1);
+}
+
 // Whether a block can go on to further tiles. If not, each tile has blocks of its own.
 bool og_repeats_tiles(const struct og_kernel *kernel, const struct og_variant *variant);
 

@@ -11,20 +11,31 @@ enum {
     MOST_REGISTERS = 255,
 };
 
-// ptxas needs more than the values that are live, as it moves loads and their addresses up.
-static int registers_wanted(const struct og_variant *variant, int pressure) {
-    return pressure + 12 + (variant->pack == 1 ? variant->unroll : 0);
+static bool uses_f64(const struct schedule *schedule) {
+    for (int id = 0; id < schedule->graph.values.count; id++)
+        if (schedule->graph.values.items[id]->type == OPGEN_F64)
+            return true;
+    return false;
 }
 
-// A loop would rather unroll less than leave under 512 threads on a multiprocessor.
+// ptxas needs more than the values that are live: it moves loads and their addresses up, keeps f64
+// constants in registers, and calls a subroutine to divide.
+static int registers_wanted(const struct schedule *schedule, const struct og_variant *variant,
+                            int pressure) {
+    int addresses = variant->pack > 1
+                        ? 0
+                        : variant->unroll + (variant->spaced && !variant->in_registers ? 12 : 0);
+    int constants = !uses_f64(schedule) ? 0 : variant->in_registers ? 32 : 14;
+    return pressure + 12 + addresses + constants;
+}
+
+// A loop would rather unroll less than leave few threads on a multiprocessor.
 static int most_registers(const struct og_variant *variant) {
     if (variant->general)
         return INT_MAX;
-    if (variant->pack > 1 && variant->resident)
-        return 168;
-    return variant->in_registers || variant->unroll * variant->pack <= 4 || variant->unroll <= 2
-               ? MOST_REGISTERS
-               : 128;
+    if (variant->in_registers || variant->unroll <= 2)
+        return MOST_REGISTERS;
+    return variant->pack > 1 && variant->resident ? 168 : 128;
 }
 
 // Each limit is the most that still lets another four warps onto a multiprocessor.
@@ -72,7 +83,7 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     if (fault)
         diagnose(printer->diagnostics, (struct span){0}, "internal error in %s: %s", variant->entry,
                  fault);
-    int wanted = registers_wanted(variant, summary.pressure);
+    int wanted = registers_wanted(attempt->schedule, variant, summary.pressure);
     if (fault || wanted > most_registers(variant))
         return false;
     variant->registers = register_limit(wanted);

@@ -66,8 +66,7 @@ static void prefetch_later_tile(struct emitter *e, og_operand_set packs) {
             !operand->written && !operand->gathered)
             rows |= og_operand_bit(i);
     }
-    m_value index = m_mad(k, TILING(e, lookahead), TILING(e, teams), e->tile.index);
-    struct tile later = locate_tile(e, index, packs | rows);
+    struct tile later = next_tile(e, packs | rows);
     prefetch_packs(e, &later, packs);
     OG_EACH_OPERAND (i, rows)
         m_prefetch_l2(k, (struct m_address){.space = M_GLOBAL, .base = later.bases[i]},

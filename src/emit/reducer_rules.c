@@ -11,6 +11,10 @@ static m_value is_finite(const struct reducing *r, m_value x) {
     return m_lt(r->k, m_unary(r->k, OG_ABS, x), number(r, INFINITY));
 }
 
+static m_value finite_or(const struct reducing *r, m_value x, m_value otherwise) {
+    return m_select(r->k, is_finite(r, x), x, otherwise);
+}
+
 static m_value row_count(const struct reducing *r) {
     return m_cast(r->k, r->type, fact_value(r->e, r->e->kernel->count_fact, OPGEN_I64));
 }
@@ -27,15 +31,6 @@ static m_value fold(struct m_kernel *k, enum og_operator op, const m_value *valu
     return m_apply(k, op, left, fold(k, op, values + count / 2, count - count / 2), M_ALWAYS);
 }
 
-static m_value fold_batch(const struct reducing *r, enum og_operator op, const struct batch *batch,
-                          m_value neutral) {
-    m_value groups[MAX_UNROLL];
-    for (int g = 0; g < batch->groups; g++)
-        groups[g] =
-            m_select(r->k, batch->valid[g], fold(r->k, op, batch->values[g], batch->size), neutral);
-    return fold(r->k, op, groups, batch->groups);
-}
-
 typedef m_value transform(const struct reducing *r, m_value x, m_value with);
 
 static struct batch transformed(const struct reducing *r, const struct batch *batch, transform *f,
@@ -47,26 +42,26 @@ static struct batch transformed(const struct reducing *r, const struct batch *ba
     return result;
 }
 
-// Single elements become one group, in which those that are not valid are 0.
-static struct batch with_zeros(const struct reducing *r, const struct batch *batch) {
-    if (batch->size > 1)
-        return *batch;
-    struct batch joined = {.groups = 1, .size = batch->groups, .valid = {m_true()}};
-    for (int g = 0; g < batch->groups; g++)
-        joined.values[0][g] = m_select(r->k, batch->valid[g], batch->values[g][0], number(r, 0));
-    return joined;
+static m_value sum_of_squares(const struct reducing *r, const struct batch *batch) {
+    m_value sum = number(r, 0);
+    for (int g = 0; g < batch->groups; g++) {
+        const m_value *x = batch->values[g];
+        m_value next = m_mad(r->k, x[0], x[0], batch->size > 1 ? number(r, 0) : sum);
+        for (int i = 1; i < batch->size; i++)
+            next = m_mad(r->k, x[i], x[i], next);
+        sum = m_select(r->k, batch->valid[g], batch->size > 1 ? m_add(r->k, sum, next) : next, sum);
+    }
+    return sum;
 }
 
-static m_value sum_of_squares(const struct reducing *r, const struct batch *batch) {
-    struct batch groups = with_zeros(r, batch);
-    for (int g = 0; g < groups.groups; g++) {
-        m_value *x = groups.values[g];
-        x[0] = m_mul(r->k, x[0], x[0]);
-        for (int i = 1; i < groups.size; i++)
-            x[0] = m_mad(r->k, x[i], x[i], x[0]);
+// Each selection becomes a predicate on the instruction before it.
+static m_value accumulate(const struct reducing *r, enum og_operator op, const struct batch *batch,
+                          m_value so_far) {
+    for (int g = 0; g < batch->groups; g++) {
+        m_value term = fold(r->k, op, batch->values[g], batch->size);
+        so_far = m_select(r->k, batch->valid[g], m_apply(r->k, op, so_far, term, M_ALWAYS), so_far);
     }
-    groups.size = 1;
-    return fold_batch(r, OG_ADD, &groups, number(r, 0));
+    return so_far;
 }
 
 // ---- One operator and its neutral element: sum, prod, mean, min, max, any, all
@@ -103,18 +98,18 @@ static void merge_plain(const struct reducing *r, m_value *state, const m_value 
 }
 
 static void step_plain(const struct reducing *r, m_value *state, const struct batch *batch) {
+    state[0] = accumulate(r, operator_of(r), batch, state[0]);
+}
+
+// Kahan's step: moves a sum's latest terms into its total, and leaves behind what that rounds away.
+// The error then does not grow with the length of the loop.
+static void tidy_plain(const struct reducing *r, m_value *state) {
     struct m_kernel *k = r->k;
-    m_value term = fold_batch(r, operator_of(r), batch, neutral(r));
-    if (state[1].kind == M_NOTHING) {
-        merge_plain(r, state, &term);
+    if (state[TOTAL].kind == M_NOTHING)
         return;
-    }
-    // Kahan's step, once a chunk: the error no longer grows with the length of the loop.
-    term = m_add(k, term, state[1]);
-    m_value sum = m_add(k, state[0], term);
-    m_value lost = m_sub(k, term, m_sub(k, sum, state[0]));
-    state[0] = sum;
-    state[1] = m_select(k, is_finite(r, lost), lost, number(r, 0));
+    m_value total = m_add(k, state[TOTAL], state[0]);
+    state[0] = finite_or(r, m_sub(k, state[0], m_sub(k, total, state[TOTAL])), number(r, 0));
+    state[TOTAL] = total;
 }
 
 static struct outcome finish_plain(const struct reducing *r, const m_value *state) {
@@ -135,11 +130,6 @@ static void start_moments(const struct reducing *r, m_value *state) {
 // The centre need only be near the mean, so the hardware's approximation serves every type.
 static m_value rough_inverse(const struct reducing *r, m_value count) {
     return m_cast(r->k, r->type, m_unary(r->k, OG_APPROX_RCP, m_cast(r->k, OPGEN_F32, count)));
-}
-
-// An infinity or NaN stays in the sums, where the result needs it.
-static m_value finite_or(const struct reducing *r, m_value x, m_value otherwise) {
-    return m_select(r->k, is_finite(r, x), x, otherwise);
 }
 
 static void recentre(const struct reducing *r, m_value *state, m_value centre) {
@@ -167,14 +157,14 @@ static void prime_moments(const struct reducing *r, m_value *state, const struct
 static void step_moments(const struct reducing *r, m_value *state, const struct batch *batch) {
     struct m_kernel *k = r->k;
     struct batch deviations = transformed(r, batch, minus, state[CENTRE]);
-    deviations = with_zeros(r, &deviations);
+
     state[COUNT] = m_add(k, state[COUNT], m_cast(k, r->type, batch->count));
-    state[LINEAR] = m_add(k, state[LINEAR], fold_batch(r, OG_ADD, &deviations, number(r, 0)));
+    state[LINEAR] = accumulate(r, OG_ADD, &deviations, state[LINEAR]);
     state[SQUARED] = m_add(k, state[SQUARED], sum_of_squares(r, &deviations));
 }
 
-static void tidy_moments(const struct reducing *r, m_value *state, const struct batch *unused) {
-    (void)unused;
+// The centre stays finite: an infinity or NaN belongs in the sums, where the result needs it.
+static void tidy_moments(const struct reducing *r, m_value *state) {
     m_value mean = m_mad(r->k, state[LINEAR], rough_inverse(r, state[COUNT]), state[CENTRE]);
     recentre(r, state, finite_or(r, mean, state[CENTRE]));
 }
@@ -223,10 +213,10 @@ static m_value weight_from(const struct reducing *r, const m_value *state, m_val
 }
 
 static void step_exponentials(const struct reducing *r, m_value *state, const struct batch *batch) {
-    m_value peak = m_max(r->k, state[PEAK], fold_batch(r, OG_MAX, batch, number(r, -INFINITY)));
+    m_value peak = accumulate(r, OG_MAX, batch, state[PEAK]);
     m_value shift = finite_or(r, peak, number(r, 0));
     struct batch weights = transformed(r, batch, exp_from, shift);
-    m_value added = fold_batch(r, OG_ADD, &weights, number(r, 0));
+    m_value added = accumulate(r, OG_ADD, &weights, number(r, 0));
     state[WEIGHT] = m_add(r->k, weight_from(r, state, shift), added);
     state[PEAK] = peak;
 }
@@ -287,7 +277,7 @@ static m_value times(const struct reducing *r, m_value x, m_value factor) {
 static void step_norm(const struct reducing *r, m_value *state, const struct batch *batch) {
     struct m_kernel *k = r->k;
     struct batch sizes = transformed(r, batch, magnitude, M_ALWAYS);
-    m_value largest = bits_of(r, fold_batch(r, OG_MAX, &sizes, number(r, 0)));
+    m_value largest = bits_of(r, accumulate(r, OG_MAX, &sizes, number(r, 0)));
     m_value unit = m_and(k, largest, bits_of(r, number(r, INFINITY)));
     m_value greatest_unit = bits_of(r, unit_inverse(r, bits_of(r, least_unit(r))));
     unit = m_max(k, m_min(k, unit, greatest_unit), state[UNIT]);
@@ -343,7 +333,7 @@ static void merge_position(const struct reducing *r, m_value *state, const m_val
 // Once a thread has seen a few chunks, most have no candidate, and positions cost more than values.
 static void step_position(const struct reducing *r, m_value *state, const struct batch *batch) {
     struct m_kernel *k = r->k;
-    m_value found = fold_batch(r, operator_of(r), batch, neutral(r));
+    m_value found = accumulate(r, operator_of(r), batch, neutral(r));
     m_value best = m_apply(k, operator_of(r), state[BEST], found, M_ALWAYS);
     m_value position = m_variable(k, claim(r, state, best));
     m_label beaten = m_new_label(k, "beaten");
@@ -369,9 +359,9 @@ static struct outcome finish_position(const struct reducing *r, const m_value *s
 const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
 #define RULE(name) start_##name, step_##name, merge_##name, finish_##name
     static const struct reducer_rule rules[IR_REDUCTION_COUNT] = {
-        [IR_SUM] = {RULE(plain), .lopsided = false},
+        [IR_SUM] = {RULE(plain), .tidy = tidy_plain, .lopsided = false},
         [IR_PROD] = {RULE(plain), .lopsided = false},
-        [IR_MEAN] = {RULE(plain), .lopsided = false},
+        [IR_MEAN] = {RULE(plain), .tidy = tidy_plain, .lopsided = false},
         [IR_VAR] = {RULE(moments), prime_moments, tidy_moments, .lopsided = true},
         [IR_NORM2] = {RULE(norm), .lopsided = false},
         [IR_LOGSUMEXP] = {RULE(exponentials), .lopsided = false},

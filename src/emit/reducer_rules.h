@@ -33,15 +33,17 @@ struct reducer_rule {
     void (*step)(const struct reducing *r, m_value *state, const struct batch *batch);
     void (*merge)(const struct reducing *r, m_value *state, const m_value *other);
     struct outcome (*finish)(const struct reducing *r, const m_value *state);
-    // A rule with a centre chooses it before its first step, and moves it now and then.
+    // These two may be NULL. They keep a long run of steps accurate: one comes before the first
+    // step, and the other after it and then every few.
     void (*prime)(const struct reducing *r, m_value *state, const struct batch *batch);
-    void (*tidy)(const struct reducing *r, m_value *state, const struct batch *batch);
+    void (*tidy)(const struct reducing *r, m_value *state);
     bool lopsided; // merge(a, b) and merge(b, a) may round differently
 };
 
 const struct reducer_rule *reducer_rule(enum ir_reduction kind);
 
-// Whether field 1 of a running state may hold what its additions have lost.
+// Whether a running state has a TOTAL, with only its latest terms in field 0.
+enum { TOTAL = 1 };
 bool is_compensated(const struct reducing *r);
 
 #endif

@@ -33,15 +33,18 @@ struct record start_running_partial(struct emitter *e, int round) {
     struct record partial = start_partial(e, round);
     for (struct member m = {0}; next_member(e, round, &m);)
         if (is_compensated(&m.reducing))
-            partial.values[m.at + 1] = m_number(m.reducing.type, 0);
+            partial.values[m.at + TOTAL] = m_number(m.reducing.type, 0);
     return partial;
 }
 
 struct record settle_partial(struct emitter *e, int round, struct record partial) {
     struct record settled = copy_record(e, partial);
     for (struct member m = {0}; next_member(e, round, &m);)
-        if (is_compensated(&m.reducing))
-            settled.values[m.at + 1] = M_ALWAYS;
+        if (is_compensated(&m.reducing)) {
+            m_value *state = settled.values + m.at;
+            state[0] = m_add(e->k, state[TOTAL], state[0]);
+            state[TOTAL] = M_ALWAYS;
+        }
     return settled;
 }
 
@@ -64,7 +67,7 @@ static struct record advance(struct emitter *e, int round, struct record partial
         if (stages & STEP)
             m.rule->step(&m.reducing, advanced.values + m.at, &batch);
         if (stages & TIDY && m.rule->tidy)
-            m.rule->tidy(&m.reducing, advanced.values + m.at, &batch);
+            m.rule->tidy(&m.reducing, advanced.values + m.at);
     }
     return advanced;
 }
@@ -87,13 +90,6 @@ static void advance_columns(struct emitter *e, int round, const struct record *p
     }
 }
 
-static bool has_centre(struct emitter *e, int round) {
-    for (struct member m = {0}; next_member(e, round, &m);)
-        if (m.rule->prime)
-            return true;
-    return false;
-}
-
 void step_partials(struct emitter *e, int round, const struct record *partials, int rows,
                    m_value turn) {
     struct m_kernel *k = e->k;
@@ -102,13 +98,10 @@ void step_partials(struct emitter *e, int round, const struct record *partials, 
                       advance(e, round, *partials, PRIME | STEP | TIDY, 0, e->variant->pack));
         return;
     }
-    // A chunk has few elements of each row, so centres move only when the count has doubled.
-    if (has_centre(e, round))
-        advance_columns(e, round, partials, PRIME, is_zero(k, turn));
+    // A chunk has few elements of each row, so most need no more than the step.
+    advance_columns(e, round, partials, PRIME, is_zero(k, turn));
     advance_columns(e, round, partials, STEP, m_true());
-    if (has_centre(e, round))
-        advance_columns(e, round, partials, TIDY,
-                        is_zero(k, m_and(k, turn, m_add(k, turn, m_u32(1)))));
+    advance_columns(e, round, partials, TIDY, is_zero(k, m_and(k, turn, m_u32(3))));
 }
 
 struct record merge_partials(struct emitter *e, int round, struct record a, struct record b) {

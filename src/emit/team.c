@@ -62,9 +62,7 @@ void meet_team(struct emitter *e, int round, struct record partial, m_label leav
 }
 
 struct record merge_team(struct emitter *e, int round) {
-    // An outer kernel's rows have few lanes each, which must overlap their trips to the L2 cache.
-    int unroll = e->variant->shape == OG_OUTER ? 4 : og_team_waits(e->variant) ? 1 : 2;
-    struct entries members = {TILING(e, team), unroll, member_result};
+    struct entries members = {TILING(e, team), og_team_loads(e->variant), member_result};
     struct record partial = record_variables(e, start_partial(e, round));
     merge_entries(e, round, partial, members);
     combine_lanes(e, round, partial);

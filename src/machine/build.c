@@ -222,8 +222,3 @@ void m_await_previous_kernel(struct m_kernel *k) {
     if (m_arch_has(k->arch, MI_AWAIT_KERNEL))
         emit_bare(k, MI_AWAIT_KERNEL);
 }
-
-void m_release_next_kernel(struct m_kernel *k) {
-    if (m_arch_has(k->arch, MI_RELEASE_KERNEL))
-        emit_bare(k, MI_RELEASE_KERNEL);
-}

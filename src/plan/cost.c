@@ -19,46 +19,50 @@ static const struct og_prices {
     // Issue slots for an emitted instruction. ptxas folds many; branches skip others.
     double packed_issue, single_issue, overhead_issue;
     // In cycles.
-    double line, stored_sector;    // of the L1 cache
-    double trip, lone_instruction; // for a warp that nothing else covers
-    double block;                  // between two starts on a multiprocessor
+    double line, copied_line, stored_line, stored_sector; // of the L1 cache
+    double trip, lone_instruction, lone_byte;             // for a block that nothing else covers
+    double block;                                         // between two starts on a multiprocessor
+    double start; // from one block's last store to the next one's loads, with no other there
     double meeting, team_load, member, last;
     // What is left of a meeting when the memory has other work during it.
-    double prefetched, staggered;
+    double prefetched;
     // The share of issue time that the memory stands idle for: where blocks all start together, and
     // where a block has a multiprocessor to itself.
     double lockstep, lone;
     double tail, ragged; // in waves: for the last, and for the part of it that is empty
 } price = {
     .bandwidth = 13.7,
-    .read_run = 4.37,
-    .write_run = 8.22,
-    .split_read = 1.06,
-    .split_write = 13.6,
-    .split_line = 2.32,
-    .drift = 0.00858,
-    .drifting_write = 5.06,
-    .uneven = 0.0341,
-    .cached = 0.188,
-    .cache_share = 0.381,
-    .packed_issue = 0.377,
-    .single_issue = 0.659,
-    .overhead_issue = 0.762,
-    .line = 0.447,
-    .stored_sector = 0.866,
-    .trip = 352,
-    .lone_instruction = 3.35,
-    .block = 74.1,
-    .meeting = 2740,
-    .team_load = 339,
-    .member = 23.5,
-    .last = 1720,
-    .prefetched = 0.73,
-    .staggered = 0.99,
-    .lockstep = 0.241,
-    .lone = 0.147,
-    .tail = 0.0647,
-    .ragged = 0.11,
+    .read_run = 4.22,
+    .write_run = 3.16,
+    .split_read = 0.611,
+    .split_write = 7.15,
+    .split_line = 3.22,
+    .drift = 0.011,
+    .drifting_write = 6.36,
+    .uneven = 0.00772,
+    .cached = 0.322,
+    .cache_share = 0.56,
+    .packed_issue = 0.467,
+    .single_issue = 0.752,
+    .overhead_issue = 0.673,
+    .line = 0.256,
+    .copied_line = 0.247,
+    .stored_line = 1.57,
+    .stored_sector = 0.499,
+    .trip = 250,
+    .lone_instruction = 3.34,
+    .lone_byte = 0.00718,
+    .start = 2500,
+    .block = 88.4,
+    .meeting = 2850,
+    .team_load = 503,
+    .member = 19.2,
+    .last = 1350,
+    .prefetched = 0.509,
+    .lockstep = 0.113,
+    .lone = 0.0725,
+    .tail = 0.0298,
+    .ragged = 0.137,
 };
 
 // What one block does for one tile.
@@ -81,7 +85,7 @@ static void count_combining(const struct og_walk *walk, const struct og_grid *gr
     bool outer = variant->shape == OG_OUTER;
     double merges = log_two(grid->lanes) + (grid->lanes > OG_WARP);
     if (grid->team > 1) {
-        int at_once = outer ? 4 : 1;
+        int at_once = og_team_loads(variant);
         double loads = (double)og_divide_up(grid->team, grid->lanes * at_once);
         turn->team_loads = variant->rounds * loads;
         if (og_team_waits(variant))
@@ -161,8 +165,9 @@ static double written_bytes(const struct og_flow *flow) {
 }
 
 static double cache_cycles(const struct og_traffic *traffic, double rereads) {
-    return price.line *
-               (traffic->read.lines + traffic->written.lines + rereads * traffic->resident.lines) +
+    return price.line * (traffic->read.lines + rereads * traffic->resident.lines) +
+           price.copied_line * traffic->resident.lines +
+           price.stored_line * traffic->written.lines +
            price.stored_sector * traffic->written.sectors;
 }
 
@@ -201,11 +206,13 @@ static double idle_cycles(const struct og_variant *variant, const struct og_grid
     double idle = variant->rounds
                       ? issue * (crowd->queued ? price.lone / crowd->together : price.lockstep)
                       : 0;
+    if (crowd->queued && variant->in_registers)
+        idle += price.start / crowd->together / crowd->together;
     if (og_team_waits(variant) && grid->team > 1)
         idle += (price.meeting * variant->rounds + price.team_load * turn->team_loads +
                  price.member * (double)grid->team) *
                 (grid->early_chunks ? price.prefetched : 1);
-    return idle * (grid->stagger ? price.staggered : 1);
+    return idle;
 }
 
 double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
@@ -222,7 +229,9 @@ double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
         memory_cycles(traffic, grid, &turn, &crowd, device),
         issue,
         cache_cycles(traffic, turn.rereads) * turn.share * crowd.together,
-        price.trip * turn.trips + og_most(block_slots, price.lone_instruction * slots),
+        price.trip * turn.trips +
+            price.lone_byte * (traffic->read.bytes + traffic->written.bytes) * turn.share +
+            og_most(block_slots, price.lone_instruction * slots),
     };
     double cycles =
         crowd.waves * (blend(times, 4) + idle_cycles(variant, grid, &turn, &crowd, issue));

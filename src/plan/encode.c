@@ -162,7 +162,7 @@ static void encode_launch(const struct og_encoder *e, const struct og_tiling *ti
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps && (!launch->cooperative || getenv("OG_BOTH"));
+    launch->overlaps = variant->overlaps && !launch->cooperative;
     put_param(e, 0, tiling, sizeof *tiling);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
         encode_operand(e, i);

@@ -7,6 +7,7 @@ enum {
     MOST_MAP_CHUNKS = 16,
     MOST_RESIDENT_BLOCKS = 16,
     MOST_PARTIAL_BYTES = 16 << 20,
+    STAGGER_BYTES = 30, // a little more than a multiprocessor receives in a nanosecond
 };
 
 static int64_t loop_count(const struct og_grid_visitor *v) {
@@ -39,21 +40,7 @@ static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
     if (!grid.teams || grid.team > INT32_MAX / grid.teams || !blocks_that_fit(v, &grid) ||
         !team_fits(v, &grid))
         return;
-    const struct og_variant *variant = v->walk->variant;
-    int64_t kept = og_divide_up(grid.slots, og_chunk_indices(variant));
-    if (og_looks_ahead(variant) && grid.chunks > (variant->asynchronous ? kept : 0) + 1) {
-        if (!variant->asynchronous)
-            v->visit(v->context, &grid);
-        grid.lookahead = 1;
-    }
-    if (kept && kept == grid.chunks && grid.teams < grid.tiles)
-        grid.early_chunks = og_divide_up(kept, 3);
     v->visit(v->context, &grid);
-    if (kept && grid.teams > 1 &&
-        grid.team * grid.teams <= v->device->multiprocessors * blocks_that_fit(v, &grid)) {
-        grid.stagger = grid.team * grid.block * grid.slots * og_slot_bytes(v->walk) / 3000 * 3 / 4;
-        v->visit(v->context, &grid);
-    }
 }
 
 // A team that reads its tile once takes the chunks in turn, so that together they stream.
@@ -89,6 +76,20 @@ static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid gri
     return bytes ? og_max(room, 0) / bytes / grid.block : 0;
 }
 
+// Prefetches what is not on its way already, and starts the teams one after another, each when the
+// memory has nearly served the one before, so that some load while others meet.
+static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *grid) {
+    const struct og_variant *variant = v->walk->variant;
+    int64_t kept = og_divide_up(grid->slots, og_chunk_indices(variant));
+    grid->lookahead =
+        og_looks_ahead(variant) && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
+    if (kept == grid->chunks && grid->teams < grid->tiles)
+        grid->early_chunks = og_divide_up(kept, 3);
+    if (grid->team > 1 && grid->teams > 1)
+        grid->stagger = grid->team * grid->block * grid->slots * og_slot_bytes(v->walk) /
+                        (STAGGER_BYTES * v->device->multiprocessors);
+}
+
 // A team that reads its tile again takes an even share each, and keeps what it can of that.
 static void offer_resident(const struct og_grid_visitor *v, struct og_grid grid, int64_t team,
                            int64_t capacity) {
@@ -99,6 +100,7 @@ static void offer_resident(const struct og_grid_visitor *v, struct og_grid grid,
     grid.chunks = og_divide_up(each, unroll);
     grid.phased = grid.team > 1 && !v->device->cooperative;
     grid.slots = grid.phased ? 0 : each <= capacity ? each : capacity / unroll * unroll;
+    keep_memory_busy(v, &grid);
     offer(v, grid);
 }
 
@@ -135,9 +137,7 @@ static void share_crosswise(const struct og_grid_visitor *v, struct og_grid grid
         part += v->walk->space->bytes[i];
     for (int each = blocks_that_fit(v, &grid); each > 0; each /= 2) {
         grid.teams = og_min(grid.tiles, (int64_t)each * v->device->multiprocessors);
-        for (grid.lookahead = 1;
-             grid.lookahead <= 2 && part * (double)grid.teams <= MOST_PARTIAL_BYTES;
-             grid.lookahead++)
+        if (part * (double)grid.teams <= MOST_PARTIAL_BYTES)
             offer(v, grid);
     }
 }
@@ -196,7 +196,8 @@ static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
     const struct og_walk *walk = v->walk;
     int64_t per_row = walk->fold * walk->repeats, rows = width * walk->variant->pack / per_row;
     int64_t before = 0;
-    for (int64_t threads = 2 * LEAST_BLOCK; threads <= OG_MAX_BLOCK; threads *= 2) {
+    for (int64_t threads = 2 * LEAST_BLOCK; threads <= OG_MAX_BLOCK;
+         threads += threads == 256 || threads == 384 ? 128 : threads) {
         int64_t depth = og_min(threads / width, og_max(loop_count(v), 1));
         int64_t block = og_round_up(og_max(width * depth, rows), OG_WARP);
         if (!depth || block > threads || block == before)

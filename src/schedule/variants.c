@@ -16,6 +16,7 @@ struct lister {
     const struct schedule *schedule;
     struct kernel *kernel;
     int pack;
+    bool lean; // the op has other reductions' kernels to find room for
 };
 
 static bool is_plain_tensor(const struct og_operand *operand) {
@@ -125,10 +126,10 @@ static void list_in_registers(const struct lister *l) {
         add_in_registers(l, 1, 8);
     } else if (plan_rounds(l->schedule, l->kernel, false).passes > 1) {
         int most = l->pack > 2 ? 32 : 16;
-        for (int quarters = 4; quarters >= 2; quarters--)
+        for (int quarters = 4; quarters >= (l->lean ? 4 : 2); quarters--)
             add_in_registers(l, l->pack, most * quarters / 4);
         add_in_registers(l, 1, SCALAR_UNROLL);
-    } else if (l->kernel->kept && l->kernel->strategies == OG_PLAIN && !l->schedule->temporaries) {
+    } else if (l->kernel->kept && !l->lean) {
         add_in_registers(l, 1, SCALAR_UNROLL / 2);
     }
 }
@@ -138,18 +139,26 @@ static void list_for_reduction(const struct lister *l) {
     list_in_registers(l);
     if (kernel->crosswise.count)
         return;
-    if (kernel->strategies != OG_FUSED) {
+    bool adds_parts = kernel->strategies == OG_FUSED;
+    if (!adds_parts) {
         add_looped(l, OG_INNER, kernel->kept, l->pack);
         add_looped(l, OG_INNER, kernel->kept, 1);
     }
-    if (kernel->kept) {
+    // Even squares are multiples of four, and single 16-bit elements cannot be copied
+    // asynchronously.
+    if (l->pack == MOST_IN_PACK && kernel_stores_elements(kernel) && !l->lean)
+        add_looped(l, OG_INNER, kernel->kept, l->pack / 2);
+    if (kernel->kept)
         add_looped(l, OG_OUTER, kernel->kept, l->pack);
+    if (kernel->kept && (adds_parts || !l->lean))
         add_looped(l, OG_OUTER, kernel->kept, 1);
-    }
 }
 
 void list_variants(const struct schedule *schedule, struct kernel *kernel) {
-    struct lister l = {schedule, kernel, full_pack(kernel)};
+    struct lister l = {schedule, kernel, full_pack(kernel), false};
+    for (int i = 0; i < schedule->kernels.count; i++)
+        l.lean |=
+            schedule->kernels.items[i] != kernel && schedule->kernels.items[i]->reductions.count;
     if (kernel->reductions.count)
         list_for_reduction(&l);
     else if (kernel->axes)

@@ -128,6 +128,5 @@ struct probe *threads_probe(struct arena *arena, int arch) {
     expect_long_pack(p, OPGEN_I64);
     expect_counters(p);
     expect_approximations(p);
-    m_release_next_kernel(p->k);
     return p;
 }
