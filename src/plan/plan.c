@@ -65,8 +65,7 @@ static void search_variant(struct og_search *search, const struct og_variant *va
 static opgen_status plan_kernel(struct og_search *search, const struct og_kernel *kernel,
                                 bool *fits) {
     struct og_planning *planning = &search->planning;
-    *fits = og_size_of(planning, kernel->axes) != OG_NONE &&
-            og_make_space(planning, kernel, &search->space);
+    *fits = og_make_space(planning, kernel, &search->space);
     search->best.variant = NULL;
     for (int i = 0; i < kernel->variant_count && *fits; i++)
         if (!kernel->variants[i].general || !search->best.variant || planning->device->variety)

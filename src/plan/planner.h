@@ -113,11 +113,11 @@ static inline int64_t og_power_above(int64_t a) { // the least power of two from
 
 // ---- space.c
 
-// The product of the extents of `axes`; OG_NONE if it is too large to count.
+// The product of the extents of `axes`. It wraps, like the language's integers.
 int64_t og_size_of(const struct og_planning *planning, og_axis_set axes);
 // Of a tensor along an axis that is no group, in bytes.
 int64_t og_stride_along(const struct og_binding *binding, int param, int axis);
-// False if it has too many dimensions.
+// False if it has too many positions or dimensions.
 bool og_make_space(const struct og_planning *planning, const struct og_kernel *kernel,
                    struct og_space *space);
 

@@ -19,15 +19,21 @@ static bool dim_is_in(const struct og_planning *planning, int dim, og_axis_set a
 }
 
 int64_t og_size_of(const struct og_planning *planning, og_axis_set axes) {
-    int64_t size = 1;
-    bool overflows = false;
-    for (int dim = 0; dim < space_dim_count(planning); dim++) {
-        int64_t extent = dim_is_in(planning, dim, axes) ? extent_of_dim(planning, dim) : 1;
-        if (!extent)
-            return 0;
-        overflows |= __builtin_mul_overflow(size, extent, &size);
-    }
-    return overflows || size > INT64_MAX / OG_WORKSPACE_ALIGNMENT ? OG_NONE : size;
+    uint64_t size = 1;
+    for (int dim = 0; dim < space_dim_count(planning); dim++)
+        if (dim_is_in(planning, dim, axes))
+            size *= (uint64_t)extent_of_dim(planning, dim);
+    return (int64_t)size;
+}
+
+// Whether all the temporaries could be counted in bytes. An empty space's other extents count too,
+// as its rows may keep them.
+static bool is_countable(const struct og_planning *planning, og_axis_set axes) {
+    int64_t room = INT64_MAX / OG_MAX_TEMPORARIES / OG_ALIGNMENT;
+    for (int dim = 0; dim < space_dim_count(planning); dim++)
+        if (dim_is_in(planning, dim, axes))
+            room /= og_max(extent_of_dim(planning, dim), 1);
+    return room > 0;
 }
 
 int64_t og_stride_along(const struct og_binding *binding, int param, int axis) {
@@ -154,6 +160,8 @@ static void order_dims(struct og_space *space) {
 bool og_make_space(const struct og_planning *planning, const struct og_kernel *kernel,
                    struct og_space *space) {
     *space = (struct og_space){.kernel = kernel};
+    if (!is_countable(planning, kernel->axes))
+        return false;
     for (int dim = 0; dim < space_dim_count(planning); dim++) {
         if (!dim_is_in(planning, dim, kernel->axes) || extent_of_dim(planning, dim) == 1)
             continue;

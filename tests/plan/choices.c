@@ -125,6 +125,35 @@ static void omitted_outputs_drop_their_kernels(void **state) {
     assert_int_equal(dx_alone.workspace_bytes, 0);
 }
 
+static opgen_status preview_source(const char *source, const opgen_arg *args, size_t count,
+                                   struct og_preview *preview) {
+    struct compilation compiled = compile_ops("test.op", source, 80);
+    static opgen_module *module; // the preview points into it
+    opgen_module_free(module);
+    module = load_ptx(&compiled.ptx);
+    return og_preview_call(module, "f", args, count, device_profile("h100"), WORKSPACE, preview);
+}
+
+static void huge_sizes_are_exact_or_refused(void **state) {
+    (void)state;
+    const int64_t huge = (int64_t)1 << 60;
+    opgen_tensor x = VIEW(NULL, OPGEN_F32, huge, 0),
+                 y = opgen_contiguous((void *)256, OPGEN_I64, 0, NULL);
+    struct planned planned = {.name = "size(N)"};
+    assert_ok(preview_source("op f(x: f32[N, C]) -> (y: i64[]) { y = size(N); }",
+                             ARGS(NAMED(x), NAMED(y)), &planned.preview));
+    const struct og_launch *launch = planned.preview.launches.items;
+    struct og_layout layout = og_layout_of(kernel_of(&planned, launch), launch->variant);
+    assert_memory_equal(launch->params + og_fact_offset(&layout, 0), &huge, sizeof huge);
+    og_launches_free(&planned.preview.launches);
+
+    // The inner sums would not fit in any workspace.
+    assert_refused(preview_source("op f(x: f32[N, C]) -> (y: i64[]) "
+                                  "{ y = sum(x > sum(x over C) over N, C); }",
+                                  ARGS(NAMED(x), NAMED(y)), &planned.preview),
+                   "too many positions");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(published_cases_need_little_workspace),
@@ -133,6 +162,7 @@ int main(void) {
         cmocka_unit_test(unmergeable_dimensions_have_a_plan),
         cmocka_unit_test(empty_outputs_need_no_launch),
         cmocka_unit_test(omitted_outputs_drop_their_kernels),
+        cmocka_unit_test(huge_sizes_are_exact_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
