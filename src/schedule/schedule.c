@@ -1,42 +1,64 @@
 #include "schedule/schedule.h"
 
-static bool within_limits(const struct schedule *schedule, struct span span,
-                          struct diagnostics *diagnostics) {
-    const char *name = schedule->signature->name;
-    if (schedule->temporaries > OG_MAX_TEMPORARIES) {
-        diagnose(diagnostics, span,
-                 "'%s' passes %d reductions between kernels, and the most is %d: split the op",
-                 name, schedule->temporaries, OG_MAX_TEMPORARIES);
-        return false;
-    }
-    for (int i = 0; i < schedule->kernels.count; i++) {
-        const struct kernel *kernel = schedule->kernels.items[i];
-        if (kernel->operands.count > OG_MAX_OPERANDS) {
-            diagnose(
-                diagnostics, span,
-                "'%s' reads and writes %d places in one kernel, and the most is %d: split the op",
-                name, kernel->operands.count, OG_MAX_OPERANDS);
-            return false;
-        }
-    }
-    return true;
+#include "abi/params.h"
+
+// Their partial results then fit in the 64 KB that the manifest allows.
+enum { MOST_REDUCTIONS = 2048 };
+
+// What goes beyond a limit. `what` is NULL while nothing does.
+struct excess {
+    const char *what;
+    int count, most;
+};
+
+static void limit(struct excess *excess, const char *what, int count, int most) {
+    if (!excess->what && count > most)
+        *excess = (struct excess){what, count, most};
+}
+
+static void add_variants(const struct schedule *schedule, struct kernel *kernel,
+                         struct excess *excess) {
+    limit(excess, "places to read and write in one kernel", kernel->operands.count,
+          OG_MAX_OPERANDS);
+    limit(excess, "reductions in one kernel", kernel->reductions.count, MOST_REDUCTIONS);
+    if (excess->what)
+        return;
+    list_variants(schedule, kernel);
+    struct og_kernel described = kernel_description(kernel);
+    for (int i = 0; i < kernel->variants.count; i++)
+        limit(excess, "bytes of arguments for one kernel",
+              og_layout_of(&described, &kernel->variants.items[i]).bytes, OG_MAX_PARAM_BYTES);
+}
+
+static struct excess build(struct schedule *schedule, const struct ir_graph *graph, bool fuses) {
+    choose_arithmetic(schedule, graph);
+    partition(schedule);
+    if (fuses)
+        fuse_crosswise(schedule);
+    list_operands(schedule);
+    find_hazards(schedule);
+    struct excess excess = {0};
+    limit(&excess, "reductions that pass between kernels", schedule->temporaries,
+          OG_MAX_TEMPORARIES);
+    for (int i = 0; i < schedule->kernels.count; i++)
+        add_variants(schedule, schedule->kernels.items[i], &excess);
+    return excess;
 }
 
 struct schedule *schedule_op(struct arena *arena, const struct ir_instance *instance,
                              const struct ir_graph *optimized, struct diagnostics *diagnostics) {
     struct schedule *schedule = ARENA_NEW(arena, struct schedule);
-    schedule->arena = arena;
-    schedule->signature = &instance->signature;
-    choose_arithmetic(schedule, optimized);
-    partition(schedule);
-    fuse_crosswise(schedule);
-    list_operands(schedule);
-    if (!within_limits(schedule, instance->span, diagnostics))
-        return NULL;
-    find_hazards(schedule);
-    for (int i = 0; i < schedule->kernels.count; i++)
-        list_variants(schedule, schedule->kernels.items[i]);
-    return schedule;
+    struct excess excess = {0};
+    // Fusing adds operands and temporaries, so an op may fit without it.
+    for (int fuses = 1; fuses >= 0; fuses--) {
+        *schedule = (struct schedule){.arena = arena, .signature = &instance->signature};
+        excess = build(schedule, optimized, fuses);
+        if (!excess.what)
+            return schedule;
+    }
+    diagnose(diagnostics, instance->span, "'%s' needs %d %s, and the most is %d: split the op",
+             instance->signature.name, excess.count, excess.what, excess.most);
+    return NULL;
 }
 
 struct og_kernel kernel_description(const struct kernel *kernel) {

@@ -98,7 +98,7 @@ static void assert_loads(const char *source) {
 // An op whose `y` adds up `count` terms, each with its number between `before` and `after`.
 static const char *sum_of(const char *head, int count, const char *before, const char *after) {
     struct text source = {.arena = &test_arena};
-    text_printf(&source, "%s { y = 0", head);
+    text_printf(&source, "%s y = 0", head);
     for (int i = 0; i < count; i++)
         text_printf(&source, " + %s%d%s", before, i, after);
     text_put(&source, "; }");
@@ -107,15 +107,15 @@ static const char *sum_of(const char *head, int count, const char *before, const
 
 static void a_kernel_has_at_most_64_operands(void **state) {
     (void)state;
-    const char *head = "op f(x: f32[N, C = 100]) -> (y: f32[N])";
+    const char *head = "op f(x: f32[N, C = 100]) -> (y: f32[N]) {";
     assert_loads(sum_of(head, 63, "x[C = ", "]"));
     assert_error(sum_of(head, 64, "x[C = ", "]"), 80,
-                 "65 places in one kernel, and the most is 64");
+                 "65 places to read and write in one kernel, and the most is 64");
 }
 
 static void temporaries_are_limited(void **state) {
     (void)state;
-    const char *head = "op f(x: f32[N], w: f32[C]) -> (y: f32[C])";
+    const char *head = "op f(x: f32[N], w: f32[C]) -> (y: f32[C]) {";
     assert_error(sum_of(head, 257, "w * max(x + ", " over N)"), 80, "the most is 256");
 }
 
@@ -123,6 +123,31 @@ static void fp8_needs_a_target_that_has_it(void **state) {
     (void)state;
     assert_error("op f(x: e4m3[N]) -> (y: f32[N]) { y = x; }", 80, "compile with --arch sm_89");
     assert_error("op f(x: f32[N]) -> (y: f32[N]) { y = e5m2(x); }", 80, "which sm_80 lacks");
+}
+
+static void a_kernel_has_at_most_4096_bytes_of_arguments(void **state) {
+    (void)state;
+    const char *head = "op f(x: f32[A, B], i: i64[N]) -> (y: f32[N]) {";
+    assert_loads(sum_of(head, 40, "x[A = i, B = i + ", "]"));
+    assert_error(sum_of(head, 60, "x[A = i, B = i + ", "]"), 80, "the most is 4096");
+}
+
+static void reductions_are_limited(void **state) {
+    (void)state;
+    struct text source = {.arena = &test_arena};
+    text_put(&source, "op f(x: f64[N]) -> (y: f64[]) { v0 = 0;");
+    for (int i = 0; i < 2049; i++)
+        text_printf(&source, " v%d = v%d + var(x + %d over N);", i + 1, i, i);
+    text_put(&source, " y = v2049; }");
+    assert_error(text_string(&source), 80, "2049 reductions in one kernel");
+}
+
+static void an_op_too_large_to_fuse_runs_unfused(void **state) {
+    (void)state;
+    const char *head = "op f(x: f32[N, C]) -> (y: f32[C], z: f32[N, C]) { z = x - sum(x over C);";
+    const char *source = sum_of(head, 70, "sum(x + ", " over N)");
+    assert_kernels(source, OG_FUSED, "");
+    assert_loads(source);
 }
 
 int main(void) {
@@ -135,6 +160,9 @@ int main(void) {
         cmocka_unit_test(a_kernel_has_at_most_64_operands),
         cmocka_unit_test(temporaries_are_limited),
         cmocka_unit_test(fp8_needs_a_target_that_has_it),
+        cmocka_unit_test(a_kernel_has_at_most_4096_bytes_of_arguments),
+        cmocka_unit_test(reductions_are_limited),
+        cmocka_unit_test(an_op_too_large_to_fuse_runs_unfused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
