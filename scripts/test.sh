@@ -113,7 +113,7 @@ fi
 if step build_in "$sanitized" "$@" --disable-static \
     CFLAGS='-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all'; then
     # shellcheck disable=SC2016 # make expands it
-    units='$(filter tests/language/% tests/runtime/% tests/cli/%,$(unit_tests))'
+    units='$(filter tests/language/% tests/runtime/% tests/plan/% tests/cli/%,$(unit_tests))'
     make_check "$sanitized" TESTS="$units tests/cli/calls.py tests/cli/compile.sh tests/check/command.sh"
 fi
 echo "$passed passed, $failed failed"

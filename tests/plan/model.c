@@ -15,6 +15,7 @@ struct model {
     struct og_layout layout;
     struct og_tiling t;
     bool outer;
+    uint64_t tile_span; // the rows of a tile, or its packs across
 };
 
 // One turn of one thread. `wave` counts the tiles that its block did before.
@@ -268,10 +269,6 @@ static void check_packs(const struct model *m, uint64_t tile, uint64_t across, u
     }
 }
 
-static uint64_t tile_span(const struct model *m) {
-    return m->outer ? m->t.width.divisor : m->t.rows.divisor;
-}
-
 static uint64_t count_across(const struct model *m) {
     return m->t.counts[m->outer ? OG_COLUMN_TABLE : OG_ROW_TABLE];
 }
@@ -289,9 +286,9 @@ static bool follow(const struct model *m, struct turn turn, uint64_t sought) {
     if (tile >= t->tiles)
         return false;
     if (og_repeats_tiles(m->kernel, m->variant)) // it fetches ahead for its next tile
-        narrow(m, (tile + t->teams) * tile_span(m) + across);
-    bool busy = along < t->depth && across < tile_span(m) &&
-                narrow(m, tile * tile_span(m) + across) < count_across(m);
+        narrow(m, (tile + t->teams) * m->tile_span + across);
+    bool busy = along < t->depth && across < m->tile_span &&
+                narrow(m, tile * m->tile_span + across) < count_across(m);
     bool found = false;
     for (uint64_t u = 0; u < (uint64_t)og_chunk_indices(m->variant); u++) {
         uint64_t index = narrow(m, start + along + turn.chunk * t->advance + u * t->depth);
@@ -306,9 +303,9 @@ static bool follow(const struct model *m, struct turn turn, uint64_t sought) {
 // Finds who must have an index of a row or column, and that the grid has such a thread.
 static void seek(const struct model *m, uint64_t across, uint64_t index) {
     const struct og_tiling *t = &m->t;
-    uint64_t tile = across / tile_span(m), team = tile % t->teams;
+    uint64_t tile = across / m->tile_span, team = tile % t->teams;
     uint64_t rank = index / t->share % t->team, along = (index - rank * t->share) % t->depth;
-    across %= tile_span(m);
+    across %= m->tile_span;
     struct turn turn = {.block = m->outer ? rank * t->teams + team : team * t->team + rank,
                         .thread = m->outer ? along * t->width.divisor + across
                                            : across * t->lanes.divisor + along,
@@ -370,6 +367,7 @@ void check_addresses(const struct planned *planned, const struct og_launch *laun
                       .outer = launch->variant->shape == OG_OUTER};
     m.layout = og_layout_of(m.kernel, m.variant);
     memcpy(&m.t, launch->params, sizeof m.t);
+    m.tile_span = m.outer ? m.t.width.divisor : m.t.rows.divisor;
     check_tables(&m);
     struct random random = {launch->grid};
     for (int sample = 0; sample < SAMPLES; sample++) {
