@@ -10,9 +10,10 @@ static const struct og_prices {
     double bandwidth; // bytes in a cycle, for each multiprocessor
     // In bytes: to start a run, and for one that shares a sector or line with its neighbour.
     double read_run, write_run, split_read, split_write, split_line;
+    double request; // likewise, for each line that a warp's store or copy touches
     // Blocks that live long drift apart. Each doubling of their life costs that share of the
     // bandwidth, and that many bytes for a sector whose halves are written at different times.
-    double drift, drifting_write;
+    double drift, map_drift, drifting_write;
     double uneven;      // the share lost where a fast multiprocessor cannot take more blocks
     double cached;      // what a byte costs from the L2 cache
     double cache_share; // of that cache, which keeps what will be read again
@@ -22,47 +23,57 @@ static const struct og_prices {
     double line, copied_line, stored_line, stored_sector; // of the L1 cache
     double trip, lone_instruction, lone_byte;             // for a block that nothing else covers
     double block;                                         // between two starts on a multiprocessor
-    double start; // from one block's last store to the next one's loads, with no other there
-    double meeting, team_load, member, last;
+    double start;  // from one block's last store to the next one's loads, with no other there
+    double spread; // until an outer block's columns have their rows' values
+    double fixed;  // for a launch
+    double meeting, team_load, member; // where a team waits
+    double arrival, last;              // where it does not
     // What is left of a meeting when the memory has other work during it.
     double prefetched;
     // The share of issue time that the memory stands idle for: where blocks all start together, and
     // where a block has a multiprocessor to itself.
     double lockstep, lone;
+    double alone;        // the same for the memory's time, in a block that has passes to make
     double tail, ragged; // in waves: for the last, and for the part of it that is empty
 } price = {
-    .bandwidth = 13.7,
-    .read_run = 4.22,
-    .write_run = 3.16,
-    .split_read = 0.611,
-    .split_write = 7.15,
-    .split_line = 3.22,
-    .drift = 0.011,
-    .drifting_write = 6.36,
-    .uneven = 0.00772,
-    .cached = 0.322,
-    .cache_share = 0.56,
-    .packed_issue = 0.467,
-    .single_issue = 0.752,
-    .overhead_issue = 0.673,
+    .bandwidth = 14,
+    .read_run = 3.5,
+    .write_run = 2.42,
+    .split_read = 0.735,
+    .split_write = 4.45,
+    .split_line = 3.53,
+    .drift = 0.00248,
+    .drifting_write = 8.61,
+    .uneven = 0.00494,
+    .cached = 0.368,
+    .cache_share = 0.549,
+    .packed_issue = 0.43,
+    .single_issue = 0.679,
+    .overhead_issue = 0.631,
     .line = 0.256,
-    .copied_line = 0.247,
-    .stored_line = 1.57,
-    .stored_sector = 0.499,
+    .copied_line = 0.0667,
+    .stored_line = 0.974,
+    .stored_sector = 0.451,
     .trip = 250,
-    .lone_instruction = 3.34,
-    .lone_byte = 0.00718,
+    .lone_instruction = 3.27,
+    .lone_byte = 0.00325,
     .start = 2500,
-    .block = 88.4,
-    .meeting = 2850,
-    .team_load = 503,
-    .member = 19.2,
-    .last = 1350,
-    .prefetched = 0.509,
-    .lockstep = 0.113,
-    .lone = 0.0725,
-    .tail = 0.0298,
-    .ragged = 0.137,
+    .request = 8.36,
+    .map_drift = 0.0109,
+    .arrival = 113,
+    .alone = 0.0143,
+    .spread = 425,
+    .fixed = 3620,
+    .block = 82.3,
+    .meeting = 2300,
+    .team_load = 513,
+    .member = 24.7,
+    .last = 1340,
+    .prefetched = 0.65,
+    .lockstep = 0.16,
+    .lone = 0.0553,
+    .tail = 0.043,
+    .ragged = 0.105,
 };
 
 // What one block does for one tile.
@@ -72,7 +83,8 @@ struct og_turn {
     double instructions; // of one warp, at the elements
     double overhead;     // and elsewhere
     double trips;        // to memory, one after the other
-    double team_loads;   // of partial results, likewise
+    bool combines;
+    double team_loads; // of partial results, likewise
 };
 
 static int log_two(int64_t number) { // rounded up
@@ -116,6 +128,7 @@ static struct og_turn count_turn(const struct og_walk *walk, const struct og_gri
         .share = 1 / ((double)grid->tiles * (double)grid->team),
         .instructions = chunks * chunk_instructions(walk),
         .overhead = variant->tile_cost,
+        .combines = variant->rounds > 0,
         .trips = (chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept),
     };
     if (kept < chunks)
@@ -181,10 +194,12 @@ static double memory_cycles(const struct og_traffic *traffic, const struct og_gr
         read_bytes(&traffic->read) + written_bytes(&traffic->written) +
         read_bytes(&traffic->resident) * turn->rereads * (1 - hits * (1 - price.cached)) +
         price.drifting_write * life * traffic->written.split_sectors +
+        price.request * (traffic->written.lines + traffic->resident.lines) +
         2 * traffic->part_bytes * (double)grid->teams;
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
-        bytes *= 1 + price.drift * life + (crowd->queued ? 0 : price.uneven);
+        bytes *= 1 + (turn->combines ? price.drift : price.map_drift) * life +
+                 (crowd->queued ? 0 : price.uneven);
     return bytes * turn->share * crowd->running / device->multiprocessors / price.bandwidth;
 }
 
@@ -202,7 +217,8 @@ static double blend(const double *times, int count) {
 
 // The part of a turn for which the memory stands idle.
 static double idle_cycles(const struct og_variant *variant, const struct og_grid *grid,
-                          const struct og_turn *turn, const struct og_crowd *crowd, double issue) {
+                          const struct og_turn *turn, const struct og_crowd *crowd, double memory,
+                          double issue) {
     double idle = variant->rounds
                       ? issue * (crowd->queued ? price.lone / crowd->together : price.lockstep)
                       : 0;
@@ -212,6 +228,10 @@ static double idle_cycles(const struct og_variant *variant, const struct og_grid
         idle += (price.meeting * variant->rounds + price.team_load * turn->team_loads +
                  price.member * (double)grid->team) *
                 (grid->early_chunks ? price.prefetched : 1);
+    if (og_team_waits(variant) && crowd->repeats == 1)
+        idle += price.alone * memory / crowd->together / crowd->together;
+    if (variant->rounds && !og_team_waits(variant) && grid->team > 1 && crowd->queued)
+        idle += price.arrival;
     return idle;
 }
 
@@ -229,12 +249,13 @@ double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
         memory_cycles(traffic, grid, &turn, &crowd, device),
         issue,
         cache_cycles(traffic, turn.rereads) * turn.share * crowd.together,
-        price.trip * turn.trips +
+        price.trip * turn.trips + (variant->shape == OG_OUTER ? price.spread : 0) +
             price.lone_byte * (traffic->read.bytes + traffic->written.bytes) * turn.share +
             og_most(block_slots, price.lone_instruction * slots),
     };
     double cycles =
-        crowd.waves * (blend(times, 4) + idle_cycles(variant, grid, &turn, &crowd, issue));
+        price.fixed + crowd.waves * (blend(times, 4) +
+                                     idle_cycles(variant, grid, &turn, &crowd, times[0], issue));
     if (variant->rounds && grid->team > 1 && !og_team_waits(variant))
         cycles += price.last + price.team_load * turn.team_loads;
     return cycles;
@@ -252,5 +273,5 @@ double og_least_cost(const struct og_walk *walk, const struct og_traffic *traffi
         slots * (double)shape->tiles * shape->block / OG_WARP / OG_SCHEDULERS,
         cache_cycles(traffic, 0),
     };
-    return blend(times, 3) / device->multiprocessors;
+    return price.fixed + blend(times, 3) / device->multiprocessors;
 }

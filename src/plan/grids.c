@@ -188,7 +188,8 @@ static void list_inner(const struct og_grid_visitor *v) {
     // Lanes that combine are a power of two or whole warps; a map's are any number.
     int64_t exact = variant->rounds ? og_round_up(for_one_chunk, OG_WARP) : for_one_chunk;
     if (exact <= OG_MAX_BLOCK &&
-        (variant->in_registers ? exact > OG_WARP : exact != og_power_above(exact)))
+        (variant->in_registers ? exact > OG_WARP
+                               : exact > 2 * OG_WARP && exact != og_power_above(exact)))
         shape_inner(v, exact);
 }
 

@@ -20,6 +20,7 @@ struct og_search {
     int option;
     uint64_t offers;
     struct og_choice best;
+    double cost; // of the strategy's kernels so far
 };
 
 static double scrambled(uint64_t seed, uint64_t number) {
@@ -73,6 +74,7 @@ static opgen_status plan_kernel(struct og_search *search, const struct og_kernel
     *fits = search->best.variant != NULL;
     if (!*fits)
         return OPGEN_OK;
+    search->cost += search->best.cost;
     og_make_walk(&search->space, search->best.variant, search->best.option, &search->walk);
     return og_encode(planning, &search->walk, &search->best.grid);
 }
@@ -108,14 +110,15 @@ static bool is_worth_fusing(const struct og_planning *planning, bool *needed) {
     bool any = false;
     for (int at = 0; at < program->kernel_count; at++)
         any |= program->kernels[at].strategies == OG_FUSED;
-    return any && joined == 2 && planning->device->variety % 3 != 1;
+    return any && joined == 2;
 }
 
 static opgen_status plan_strategy(struct og_search *search, unsigned strategy, bool *needed,
                                   bool *fits) {
     struct og_planning *planning = &search->planning;
     const struct og_program *program = &planning->instance->program;
-    og_launches_free(planning->launches);
+    *planning->launches = (struct og_launches){0};
+    search->cost = 0;
     planning->parts = 1;
     planning->workspace_bytes = 0;
     find_needed(planning, strategy, needed);
@@ -128,13 +131,26 @@ static opgen_status plan_strategy(struct og_search *search, unsigned strategy, b
     return status;
 }
 
+// Replaces the plain strategy's launches if the fused one fits, and costs less.
+static opgen_status try_fusing(struct og_search *search, bool *needed) {
+    struct og_launches *launches = search->planning.launches, other = *launches;
+    double plain_cost = search->cost;
+    bool fits = false;
+    opgen_status status = plan_strategy(search, OG_FUSED, needed, &fits);
+    if (fits && search->cost < plain_cost) {
+        og_launches_free(&other);
+    } else {
+        og_launches_free(launches);
+        *launches = other;
+    }
+    return status;
+}
+
 static opgen_status plan_op(struct og_search *search) {
     bool needed[OG_MAX_KERNELS], fits = false;
-    opgen_status status = OPGEN_OK;
-    if (is_worth_fusing(&search->planning, needed))
-        status = plan_strategy(search, OG_FUSED, needed, &fits);
-    if (!status && !fits)
-        status = plan_strategy(search, OG_PLAIN, needed, &fits);
+    opgen_status status = plan_strategy(search, OG_PLAIN, needed, &fits);
+    if (!status && fits && is_worth_fusing(&search->planning, needed))
+        status = try_fusing(search, needed);
     if (!status && !fits)
         return og_fail(OPGEN_BAD_ARGUMENT,
                        "%s: these shapes have too many positions, or too many dimensions that are "

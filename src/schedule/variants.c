@@ -129,6 +129,8 @@ static void list_in_registers(const struct lister *l) {
         for (int quarters = 4; quarters >= (l->lean ? 4 : 2); quarters--)
             add_in_registers(l, l->pack, most * quarters / 4);
         add_in_registers(l, 1, SCALAR_UNROLL);
+        if (!l->lean)
+            add_in_registers(l, 1, SCALAR_UNROLL / 4);
     } else if (l->kernel->kept && !l->lean) {
         add_in_registers(l, 1, SCALAR_UNROLL / 2);
     }
