@@ -37,6 +37,7 @@ struct og_tiling {
     uint32_t lookahead; // the chunks by which a prefetch into the L2 cache leads; `chunks` for none
     uint32_t early_chunks; // of the next tile, prefetched before the last round is combined
     uint32_t stagger;      // nanoseconds by which each team starts later than the one before
+    uint32_t last_wave;    // the first of its blocks, which let the next kernel start to launch
     // Outer kernels: column c of a tile belongs to row c / fold % rows.
     struct og_divider width; // threads across columns
     struct og_divider fold;

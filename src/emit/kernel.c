@@ -95,6 +95,13 @@ static void emit_round(struct emitter *e, int round, m_label tile_done) {
     e->variant->merge_cost += e->merge_costs[round];
 }
 
+// This comes as late as it can: all before it overlaps the previous kernel's end. Releasing the
+// next only afterwards keeps a queue of kernels from piling up on the device.
+static void follow_previous_kernel(struct emitter *e) {
+    m_await_previous_kernel(e->k);
+    m_release_next_kernel(e->k, m_le(e->k, TILING(e, last_wave), m_special(e->k, M_BLOCK_ID)));
+}
+
 static void emit_tile(struct emitter *e, m_value index) {
     int before = m_instruction_count(e->k);
     og_operand_set located = e->elements;
@@ -102,6 +109,8 @@ static void emit_tile(struct emitter *e, m_value index) {
         if (!e->described.operands[i].written)
             located |= og_operand_bit(i);
     e->tile = locate_tile(e, index, located);
+    if (!og_repeats_tiles(&e->described, e->variant))
+        follow_previous_kernel(e);
     load_row_inputs(e);
     e->variant->tile_cost += m_instruction_count(e->k) - before;
     if (e->variant->in_registers)
@@ -115,17 +124,21 @@ static void emit_tile(struct emitter *e, m_value index) {
     m_place(e->k, done);
 }
 
+static void stagger_teams(struct emitter *e) {
+    m_label awake = m_new_label(e->k, "awake");
+    m_value delay = m_mul(e->k, e->thread.first_tile, TILING(e, stagger));
+    m_jump(e->k, awake, is_zero(e->k, delay));
+    m_sleep(e->k, delay);
+    m_place(e->k, awake);
+}
+
 static void emit_body(struct emitter *e) {
     struct m_kernel *k = e->k;
     locate_thread(e);
-    m_await_previous_kernel(k);
-    if (e->variant->resident) {
-        m_label awake = m_new_label(k, "awake");
-        m_value delay = m_mul(k, e->thread.first_tile, TILING(e, stagger));
-        m_jump(k, awake, is_zero(k, delay));
-        m_sleep(k, delay);
-        m_place(k, awake);
-    }
+    if (og_repeats_tiles(&e->described, e->variant))
+        follow_previous_kernel(e);
+    if (e->variant->resident)
+        stagger_teams(e);
     e->ladder_side = m_variable(k, m_u32(0));
     e->arrivals = m_variable(k, m_u32(0));
     start_crosswise(e);

@@ -77,7 +77,7 @@ void merge_entries(struct emitter *e, int round, struct record partial, struct e
     m_value lanes = TILING(e, lanes.divisor);
     struct record nothing = start_partial(e, round);
     struct loop loop = begin_loop(k, "entries", m_u32(0));
-    struct record loaded[MAX_UNROLL];
+    struct record loaded[MAX_UNROLL] = {0};
     m_value entry = m_add(k, loop.counter, e->thread.lane);
     for (int i = 0; i < entries.unroll; i++, entry = m_add(k, entry, lanes)) {
         m_value exists = m_and(k, m_lt(k, entry, entries.count), e->tile.has_row);

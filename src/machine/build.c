@@ -218,6 +218,11 @@ m_value m_barrier_any(struct m_kernel *k, m_value condition) {
                      M_ALWAYS);
 }
 
+void m_release_next_kernel(struct m_kernel *k, m_value guard) {
+    if (m_arch_has(k->arch, MI_RELEASE_KERNEL))
+        m_emit(k, MI_RELEASE_KERNEL, OG_NO_TYPE, guard);
+}
+
 void m_await_previous_kernel(struct m_kernel *k) {
     if (m_arch_has(k->arch, MI_AWAIT_KERNEL))
         emit_bare(k, MI_AWAIT_KERNEL);

@@ -95,8 +95,9 @@ m_value m_shuffle(struct m_kernel *k, enum m_shuffle mode, m_value value, m_valu
 void m_barrier(struct m_kernel *k);
 m_value m_barrier_any(struct m_kernel *k, m_value condition); // bar.red.or
 
-// From sm_90, and nothing before it: griddepcontrol.wait.
+// From sm_90, and nothing before it: griddepcontrol.wait and .launch_dependents.
 void m_await_previous_kernel(struct m_kernel *k);
+void m_release_next_kernel(struct m_kernel *k, m_value guard);
 
 void m_sleep(struct m_kernel *k, m_value nanoseconds); // roughly
 

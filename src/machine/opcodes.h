@@ -96,6 +96,7 @@
     X(BARRIER, "bar.sync 0", 0, ACTS, 75, 63)                                                      \
     X(BARRIER_ANY, "bar.red.or.pred $p,0,$p", 1, ACTS, 75, 63)                                     \
     X(AWAIT_KERNEL, "griddepcontrol.wait", 0, ACTS, 90, 78)                                        \
+    X(RELEASE_KERNEL, "griddepcontrol.launch_dependents", 0, ACTS, 90, 78)                         \
     X(SLEEP, "nanosleep.u32 $r", 0, ACTS, 75, 63)                                                  \
     X(SHARED_BASE, "mov.u32 $r," M_SHARED_NAME, 1, PURE, 75, 63)                                   \
     X(PARAM_BASE, "mov.u64 $d," M_PARAM_NAME, 1, PURE, 75, 63)                                     \

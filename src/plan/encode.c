@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { BRIEF_BYTES = 128 << 10 }; // for each multiprocessor: a few microseconds
+
 struct og_encoder {
     struct og_planning *planning;
     const struct og_walk *walk;
@@ -154,6 +156,15 @@ static struct og_launch *add_launch(struct og_launches *launches, const struct o
     return launch->params && launch->patches ? launch : NULL;
 }
 
+// Blocks that start early go wherever the previous kernel leaves room. That is uneven, and only
+// harmless if they are brief or others follow them.
+static bool is_brief(const struct og_encoder *e) {
+    double bytes = 0;
+    OG_EACH_OPERAND (i, e->walk->space->memory)
+        bytes += e->walk->space->bytes[i];
+    return bytes < (double)BRIEF_BYTES * e->planning->device->multiprocessors;
+}
+
 static void encode_launch(const struct og_encoder *e, const struct og_tiling *tiling,
                           int64_t partials) {
     const struct og_variant *variant = e->walk->variant;
@@ -162,7 +173,7 @@ static void encode_launch(const struct og_encoder *e, const struct og_tiling *ti
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps && !launch->cooperative;
+    launch->overlaps = variant->overlaps && (tiling->last_wave || is_brief(e));
     put_param(e, 0, tiling, sizeof *tiling);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
         encode_operand(e, i);
@@ -200,6 +211,10 @@ opgen_status og_encode(struct og_planning *planning, const struct og_walk *walk,
         partials = reserve_workspace(planning, grid->tiles * variant->rounds * grid->team *
                                                    grid->rows * variant->state_bytes);
     struct og_tiling tiling = make_tiling(walk, grid);
+    int64_t at_once =
+        (int64_t)planning->device->multiprocessors *
+        og_occupancy(planning->device, variant, grid->block, og_shared_layout(walk, grid).bytes);
+    tiling.last_wave = (uint32_t)og_max(grid->team * grid->teams - at_once, 0);
     for (int phase = 0; phase <= (grid->phased ? variant->rounds : 0); phase++) {
         struct og_encoder e = {planning, walk, grid, add_launch(planning->launches, walk)};
         if (!e.launch)

@@ -198,7 +198,7 @@ static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
     int64_t per_row = walk->fold * walk->repeats, rows = width * walk->variant->pack / per_row;
     int64_t before = 0;
     for (int64_t threads = 2 * LEAST_BLOCK; threads <= OG_MAX_BLOCK;
-         threads += threads == 256 || threads == 384 ? 128 : threads) {
+         threads += threads < 512 ? 128 : threads) {
         int64_t depth = og_min(threads / width, og_max(loop_count(v), 1));
         int64_t block = og_round_up(og_max(width * depth, rows), OG_WARP);
         if (!depth || block > threads || block == before)
@@ -228,7 +228,7 @@ static void list_outer(const struct og_grid_visitor *v) {
         shape_outer(v, walk->fixed_rows * walk->fold * walk->repeats / pack);
         return;
     }
-    int64_t unit = walk->fold / og_gcd(walk->fold, pack), all = walk->counts[OG_COLUMN_TABLE];
+    int64_t unit = og_cofactor(pack, walk->fold), all = walk->counts[OG_COLUMN_TABLE];
     for (int64_t width = unit; width < 2 * all && width <= OG_MAX_BLOCK; width *= 2)
         shape_outer(v, og_min(width, all));
     int64_t run = walk->tables[OG_COLUMN_TABLE].items[0].extent;

@@ -107,6 +107,11 @@ static inline int64_t og_gcd(int64_t a, int64_t b) {
     return b ? og_gcd(b, a % b) : a;
 }
 
+// How many of `a` make a multiple of `b`.
+static inline int64_t og_cofactor(int64_t a, int64_t b) {
+    return og_max(b / og_max(og_gcd(a, b), 1), 1);
+}
+
 static inline int64_t og_power_above(int64_t a) { // the least power of two from `a`
     return a <= 1 ? 1 : (int64_t)1 << (64 - __builtin_clzll((uint64_t)a - 1));
 }

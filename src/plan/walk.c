@@ -101,7 +101,7 @@ static bool deal_inner(struct og_walk *walk, const struct og_dims *dims, int opt
 static void widen_columns(struct og_walk *walk) {
     struct og_dims *columns = &walk->tables[OG_COLUMN_TABLE], *loop = &walk->tables[OG_LOOP_TABLE];
     int64_t run = columns->items[0].extent;
-    int64_t repeats = walk->variant->pack / og_gcd(run, walk->variant->pack);
+    int64_t repeats = og_cofactor(run, walk->variant->pack);
     if (repeats == 1 || !loop->count || loop->items[0].extent % repeats || run % walk->fold ||
         !continues(&columns->items[0], &loop->items[0], in_loop(walk)))
         return;

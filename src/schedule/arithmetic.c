@@ -72,9 +72,8 @@ static struct ir_value *apply(struct rewriter *r, enum og_operator op, struct ir
                               struct ir_value *b, struct ir_value *c) {
     struct ir_value value = {.kind = IR_OPERATOR, .op = op, .operands = {a, b, c}};
     value.operand_count = og_operator_arity(op);
-    value.type = op == OG_LT ? OPGEN_BOOL : op == OG_SELECT ? b->type : a->type;
-    for (int i = 0; i < value.operand_count; i++)
-        value.axes |= value.operands[i]->axes;
+    value.type = op == OG_LT ? OPGEN_BOOL : c ? c->type : a->type;
+    value.axes = a->axes | (b ? b->axes : 0) | (c ? c->axes : 0);
     return append(r, value, false);
 }
 

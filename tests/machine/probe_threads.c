@@ -115,6 +115,7 @@ struct probe *threads_probe(struct arena *arena, int arch) {
     struct probe *p = probe_new(arena, "threads", arch, THREADS);
     p->shared_bytes = PROBE_BLOCK * 64;
     m_await_previous_kernel(p->k);
+    m_release_next_kernel(p->k, M_ALWAYS);
     m_comment(p->k, "a comment stays text:\nret; \xc3\xa9");
     for (opgen_type type = OPGEN_F16; (int)type < OG_TYPE_END; type++)
         if (type == og_type_wide(type))

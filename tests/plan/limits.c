@@ -38,7 +38,7 @@ static void check_grid(const struct planned *p, const struct og_launch *launch) 
     expect(p, launch->param_bytes <= 4096);
     expect(p, resident_blocks(&p->device, launch) >= (launch->cooperative ? launch->grid : 1));
     expect(p, !launch->cooperative || p->device.cooperative);
-    expect(p, !launch->overlaps || (p->device.arch >= 90 && !launch->cooperative));
+    expect(p, !launch->overlaps || p->device.arch >= 90);
 }
 
 static void check_patches(const struct planned *p, const struct og_launch *launch) {
