@@ -21,8 +21,7 @@ static const char usage[] =
     "  --seed N        which ones (default 1)\n"
     "  --only REGEX    take the cases whose 'op type label' matches\n"
     "  --arch sm_NN    compile for this target (default: the device's)\n"
-    "  --root DIR      where ops/ and bench/ are (default .)\n"
-    "  --vary 'NAME=A B ...'  repeat with each value in that environment variable; - unsets it\n";
+    "  --root DIR      where ops/ and bench/ are (default .)\n";
 
 static const struct mode {
     const char *name;
@@ -30,9 +29,9 @@ static const struct mode {
 } modes[] = {{"device", measure_device}, {"growth", measure_growth}, {"host", measure_host},
              {"first", measure_first},   {"h100", preview_h100},     {"list", NULL}};
 
-enum flag { MODE, SWEEP, SEED, ONLY, ARCH, ROOT, VARY, CASES, FLAG_COUNT };
-static const char *const flags[CASES] = {"--mode", "--sweep", "--seed", "--only",
-                                         "--arch", "--root",  "--vary"};
+enum flag { MODE, SWEEP, SEED, ONLY, ARCH, ROOT, CASES, FLAG_COUNT };
+static const char *const flags[CASES] = {"--mode", "--sweep", "--seed",
+                                         "--only", "--arch",  "--root"};
 
 static void parse_flags(char **words, const char *values[FLAG_COUNT]) {
     for (char **word = words; *word; word++) {
@@ -92,22 +91,6 @@ void print_case(const struct job *job) {
     fflush(stdout);
 }
 
-// For --vary.
-static void measure_each(struct run *run, const struct mode *mode, const char *setting) {
-    const char *equals = strchr(setting, '=');
-    if (!equals)
-        fail(STATUS_USAGE, "--vary needs NAME=A B ..., not '%s'", setting);
-    const char *name = arena_strndup(run->arena, setting, (size_t)(equals - setting));
-    for (const char *const *value = split(run->arena, equals + 1, ' '); *value; value++) {
-        printf("## %s=%s\n", name, *value);
-        if (strcmp(*value, "-") == 0)
-            unsetenv(name);
-        else
-            setenv(name, *value, 1);
-        mode->measure(run);
-    }
-}
-
 static struct run start_run(struct arena *arena, const struct mode *mode, case_list cases,
                             const char *const *values) {
     struct cli cli = {.arena = arena};
@@ -146,9 +129,6 @@ int main(int argc, char **argv) {
     if (mode->measure == measure_first)
         setenv("CUDA_CACHE_DISABLE", "1", 1);
     struct run run = start_run(&arena, mode, cases, values);
-    if (values[VARY])
-        measure_each(&run, mode, values[VARY]);
-    else
-        mode->measure(&run);
+    mode->measure(&run);
     return run.failed ? STATUS_DEVICE : STATUS_OK;
 }

@@ -7,7 +7,7 @@ static struct m_summary summarise(const struct m_kernel *k, int pressure) {
     for (int i = 0; i < k->code.count; i++) {
         const struct m_opcode_facts *facts = &m_opcodes[k->code.items[i].opcode];
         summary.instructions += facts->effect != M_NOTE;
-        if (facts->arch == k->arch && facts->version > summary.ptx_version)
+        if (k->arch / 10 == facts->arch / 10 && facts->version > summary.ptx_version)
             summary.ptx_version = facts->version;
     }
     return summary;

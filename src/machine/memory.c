@@ -3,7 +3,6 @@
 // Elements under 32 bits share u32 words, whose unused bits are undefined. But a load extends a
 // lone integer byte for free: a word of type i32 is such an element, already widened.
 #include "machine/kernel.h"
-#include "machine/module.h"
 
 enum { WORD_BYTES = 4, WIDEST_ACCESS = 16 };
 
@@ -199,9 +198,7 @@ void m_copy_async(struct m_kernel *k, struct m_address shared, struct m_address 
         m_fail(k, "an asynchronous copy of %d bytes", bytes);
     shared = in_space(k, shared, M_SHARED);
     global = in_space(k, global, M_GLOBAL);
-    // A hint is not worth a later PTX version.
-    bool streams = !small && global.cache == M_CACHE_STREAM &&
-                   m_arch_version(k->arch) >= m_opcodes[MI_COPY_STREAM].version;
+    bool streams = !small && global.cache == M_CACHE_STREAM;
     m_value policy =
         streams ? m_compute(k, MI_EVICT_FIRST, OPGEN_U64, M_ALWAYS, M_ALWAYS, M_ALWAYS) : M_ALWAYS;
     for (int done = 0; done < bytes && !m_is_constant(guard, 0); done += WIDEST_ACCESS) {

@@ -20,8 +20,8 @@
 // lanes; both go when their results are unused. One that ACTS stays, as does a NOTE, which does not
 // run.
 //
-// `arch` is the lowest target, and `version` the PTX version that this one target needs: later
-// targets have the opcode from their first.
+// `arch` is the lowest target, and `version` the PTX version that its generation needs: later
+// generations have the opcode from their first.
 #define M_OPCODES(X)                                                                               \
     X(MOV, "mov.#t $t,$t", 1, PURE, 75, 63)                                                        \
     X(ADD, "add.#t $t,$t,$t", 1, PURE, 75, 63)                                                     \

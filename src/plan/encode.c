@@ -165,15 +165,28 @@ static bool is_brief(const struct og_encoder *e) {
     return bytes < (double)BRIEF_BYTES * e->planning->device->multiprocessors;
 }
 
-static void encode_launch(const struct og_encoder *e, const struct og_tiling *tiling,
-                          int64_t partials) {
+static int64_t blocks_at_once(const struct og_encoder *e) {
+    const struct og_device *device = e->planning->device;
+    return (int64_t)device->multiprocessors *
+           og_occupancy(device, e->walk->variant, e->grid->block, e->launch->shared_bytes);
+}
+
+// The next kernel's blocks would only wait among long-lived ones, and take their room.
+static uint32_t first_to_release(const struct og_encoder *e) {
+    if (e->walk->variant->resident && !is_brief(e))
+        return e->launch->grid;
+    return (uint32_t)og_max(e->launch->grid - blocks_at_once(e), 0);
+}
+
+static void encode_launch(const struct og_encoder *e, struct og_tiling *tiling, int64_t partials) {
     const struct og_variant *variant = e->walk->variant;
     struct og_launch *launch = e->launch;
     launch->grid = (unsigned)(e->grid->team * e->grid->teams);
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps && (tiling->last_wave || is_brief(e));
+    launch->overlaps = variant->overlaps && (launch->grid > blocks_at_once(e) || is_brief(e));
+    tiling->last_wave = first_to_release(e);
     put_param(e, 0, tiling, sizeof *tiling);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
         encode_operand(e, i);
@@ -211,10 +224,6 @@ opgen_status og_encode(struct og_planning *planning, const struct og_walk *walk,
         partials = reserve_workspace(planning, grid->tiles * variant->rounds * grid->team *
                                                    grid->rows * variant->state_bytes);
     struct og_tiling tiling = make_tiling(walk, grid);
-    int64_t at_once =
-        (int64_t)planning->device->multiprocessors *
-        og_occupancy(planning->device, variant, grid->block, og_shared_layout(walk, grid).bytes);
-    tiling.last_wave = (uint32_t)og_max(grid->team * grid->teams - at_once, 0);
     for (int phase = 0; phase <= (grid->phased ? variant->rounds : 0); phase++) {
         struct og_encoder e = {planning, walk, grid, add_launch(planning->launches, walk)};
         if (!e.launch)

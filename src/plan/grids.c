@@ -5,6 +5,7 @@
 enum {
     LEAST_BLOCK = 64,
     MOST_MAP_CHUNKS = 16,
+    MOST_TURNS = 4,
     MOST_RESIDENT_BLOCKS = 16,
     MOST_PARTIAL_BYTES = 16 << 20,
     STAGGER_BYTES = 30, // a little more than a multiprocessor receives in a nanosecond
@@ -193,15 +194,26 @@ static void list_inner(const struct og_grid_visitor *v) {
         shape_inner(v, exact);
 }
 
+// Turns leave more room for resident packs. Each should still give every lane two results to merge.
+static void share_outer(const struct og_grid_visitor *v, struct og_grid grid, int64_t entries) {
+    share_work(v, grid);
+    for (int turns = MOST_TURNS; turns > 1 && v->walk->variant->resident; turns /= 2)
+        if (grid.depth % turns == 0 && entries >= 2 * turns * grid.lanes) {
+            grid.turns = turns;
+            share_work(v, grid);
+            return;
+        }
+}
+
 static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
+    static const int sizes[] = {128, 256, 384, 512, OG_MAX_BLOCK};
     const struct og_walk *walk = v->walk;
-    int64_t per_row = walk->fold * walk->repeats, rows = width * walk->variant->pack / per_row;
-    int64_t before = 0;
-    for (int64_t threads = 2 * LEAST_BLOCK; threads <= OG_MAX_BLOCK;
-         threads += threads < 512 ? 128 : threads) {
-        int64_t depth = og_min(threads / width, og_max(loop_count(v), 1));
+    int64_t per_row = walk->fold * walk->repeats, before = 0;
+    int64_t rows = og_max(width * walk->variant->pack / og_max(per_row, 1), 1);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        int64_t depth = og_min(sizes[i] / width, og_max(loop_count(v), 1));
         int64_t block = og_round_up(og_max(width * depth, rows), OG_WARP);
-        if (!depth || block > threads || block == before)
+        if (!depth || block > sizes[i] || block == before)
             continue;
         int64_t lanes =
             og_min(og_power_above(block / rows + 1) / 2, og_power_above(depth * per_row));
@@ -211,11 +223,7 @@ static void shape_outer(const struct og_grid_visitor *v, int64_t width) {
                                .width = (int)width,
                                .depth = (int)depth,
                                .turns = 1};
-        share_work(v, grid);
-        // Each turn should leave every lane two results to merge.
-        grid.turns = (int)og_gcd(depth, og_min(og_power_above(depth * per_row / lanes + 1) / 4, 4));
-        if (walk->variant->resident && grid.turns > 1 && grid.turns <= 4)
-            share_work(v, grid);
+        share_outer(v, grid, depth * per_row);
         before = block;
     }
 }
