@@ -9,24 +9,33 @@ enum {
     // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
     MOST_CHUNK_COST = 1400,
     MOST_REGISTERS = 255,
+    SPARE_REGISTERS = 12, // the least that ptxas needs above the values that are live
 };
 
-static bool uses_f64(const struct schedule *schedule) {
-    for (int id = 0; id < schedule->graph.values.count; id++)
-        if (schedule->graph.values.items[id]->type == OPGEN_F64)
-            return true;
-    return false;
+// ptxas keeps f64 constants in registers and calls a subroutine to divide, and it interleaves the
+// math functions of a pack's elements.
+static int arithmetic_registers(const struct schedule *schedule, const struct og_variant *variant) {
+    bool wide = false, math = false;
+    for (int id = 0; id < schedule->graph.values.count; id++) {
+        const struct ir_value *value = schedule->graph.values.items[id];
+        wide |= value->type == OPGEN_F64;
+        math |= value->kind == IR_OPERATOR && value->op > OG_RSQRT;
+    }
+    if (wide)
+        return (variant->in_registers ? 32 : 14) * (math ? 2 : 1);
+    return math && !variant->rounds ? 8 : 0;
 }
 
-// ptxas needs more than the values that are live: it moves loads and their addresses up, keeps f64
-// constants in registers, and calls a subroutine to divide.
-static int registers_wanted(const struct schedule *schedule, const struct og_variant *variant,
-                            int pressure) {
-    int addresses = variant->pack > 1
-                        ? 0
-                        : variant->unroll + (variant->spaced && !variant->in_registers ? 12 : 0);
-    int constants = !uses_f64(schedule) ? 0 : variant->in_registers ? 32 : 14;
-    return pressure + 12 + addresses + constants;
+// It also moves loads up, with their addresses, and the narrower they are the more of them.
+static int address_registers(const struct og_kernel *kernel, const struct og_variant *variant) {
+    if (variant->general)
+        return 24;
+    if (variant->pack == 1)
+        return variant->unroll + (variant->in_registers ? 0 : 14);
+    OG_EACH_OPERAND (i, variant->resident)
+        if (og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < 16)
+            return 8;
+    return 0;
 }
 
 // A loop would rather unroll less than leave few threads on a multiprocessor.
@@ -83,7 +92,9 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     if (fault)
         diagnose(printer->diagnostics, (struct span){0}, "internal error in %s: %s", variant->entry,
                  fault);
-    int wanted = registers_wanted(attempt->schedule, variant, summary.pressure);
+    struct og_kernel described = kernel_description(attempt->kernel);
+    int wanted = summary.pressure + SPARE_REGISTERS + address_registers(&described, variant) +
+                 arithmetic_registers(attempt->schedule, variant);
     if (fault || wanted > most_registers(variant))
         return false;
     variant->registers = register_limit(wanted);
@@ -92,7 +103,6 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     if (printer->options->dump == STAGE_MACHINE)
         text_printf(printer->dump, "%s: %d instructions, %d registers live\n", variant->entry,
                     summary.instructions, summary.pressure);
-    struct og_kernel described = kernel_description(attempt->kernel);
     m_print_kernel(&printer->entries, k, og_layout_of(&described, variant).bytes,
                    variant->registers);
     return true;
