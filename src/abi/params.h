@@ -32,8 +32,10 @@ struct og_tiling {
     struct og_divider rows;        // in a tile
     uint32_t depth;                // threads along the loop
     uint32_t warp_span;            // the warps of a row, rounded up to a power of two
-    struct og_divider segment;     // the length of one
-    uint32_t cut_extent;           // of them all
+    // Spaced kernels: the length of a segment, and of the dimension that is cut into them.
+    struct og_divider segment;
+    uint32_t cut_extent;
+    // Ways to keep the memory busy, which never change a result.
     uint32_t lookahead; // the chunks by which a prefetch into the L2 cache leads; `chunks` for none
     uint32_t early_chunks; // of the next tile, prefetched before the last round is combined
     uint32_t stagger;      // nanoseconds by which each team starts later than the one before

@@ -9,7 +9,7 @@
 
 enum { DEFAULT_CASES = 40, DEFAULT_LARGE_CASES = 2, MOST_CASES = 10000 };
 
-struct session {
+struct checking {
     struct cli *cli;
     struct check_options options;
     bool on_gpu;
@@ -19,8 +19,8 @@ struct session {
 };
 
 static void show_progress(void *context, int done, int total) {
-    const struct session *session = context;
-    fprintf(stderr, "\r\033[K%s: case %d of %d", session->name, done + 1, total);
+    const struct checking *checking = context;
+    fprintf(stderr, "\r\033[K%s: case %d of %d", checking->name, done + 1, total);
 }
 
 // As one word of a shell command.
@@ -37,9 +37,9 @@ static void put_word(const char *word) {
     putchar('\'');
 }
 
-static void print_repeat(const struct session *session, const struct og_signature *signature,
+static void print_repeat(const struct checking *checking, const struct og_signature *signature,
                          const char *case_name) {
-    const struct cli *cli = session->cli;
+    const struct cli *cli = checking->cli;
     printf("  to repeat it:\n    opgen check %s", cli->file[0] == '-' ? "./" : "");
     put_word(cli->file);
     for (int i = 0; i < cli->options[OPTION_IMPORT].count; i++) {
@@ -49,55 +49,55 @@ static void print_repeat(const struct session *session, const struct og_signatur
     printf(" --op %s", signature->name);
     for (int i = 0; i < signature->type_count; i++)
         printf(" --type %s=%s", signature->types[i].name, og_type_name(signature->types[i].type));
-    printf(" --arch sm_%d --device %s --seed %llu --case %s\n", session->arch,
-           session->on_gpu ? "gpu" : "sim", (unsigned long long)session->options.seed, case_name);
+    printf(" --arch sm_%d --device %s --seed %llu --case %s\n", checking->arch,
+           checking->on_gpu ? "gpu" : "sim", (unsigned long long)checking->options.seed, case_name);
 }
 
 // Returns false if one was not reached, and had to be.
-static bool print_variants(const struct session *session, const struct check_report *report) {
-    bool all = true, verbose = option_value(session->cli, OPTION_VERBOSE);
+static bool print_variants(const struct checking *checking, const struct check_report *report) {
+    bool all = true, verbose = option_value(checking->cli, OPTION_VERBOSE);
     for (int i = 0; i < report->variants.count; i++) {
         const struct check_variant *variant = &report->variants.items[i];
-        if (variant->launches && (verbose || session->options.only_case))
+        if (variant->launches && (verbose || checking->options.only_case))
             printf("  launched %s %d times\n", variant->variant->entry, variant->launches);
-        else if (!variant->launches && !session->options.only_case)
+        else if (!variant->launches && !checking->options.only_case)
             printf("  did not reach %s\n", variant->variant->entry);
         all &= variant->launches > 0;
     }
-    return all || !option_value(session->cli, OPTION_ALL_VARIANTS);
+    return all || !option_value(checking->cli, OPTION_ALL_VARIANTS);
 }
 
-static void print_success(struct session *session, const struct check_report *report) {
+static void print_success(struct checking *checking, const struct check_report *report) {
     int reached = 0;
     for (int i = 0; i < report->variants.count; i++)
         reached += report->variants.items[i].launches > 0;
-    printf("%s: %d case%s agree%s, on %d of %d variants", session->name, report->cases,
+    printf("%s: %d case%s agree%s, on %d of %d variants", checking->name, report->cases,
            report->cases == 1 ? "" : "s", report->cases == 1 ? "s" : "", reached,
            report->variants.count);
     if (report->undecided * 5 > report->cases)
         printf("; %d%% of the results were too ill-conditioned to judge closely",
                (int)(100 * report->undecided / report->cases));
     printf("\n");
-    session->failed += !print_variants(session, report);
-    session->variants += report->variants.count;
-    session->reached += reached;
+    checking->failed += !print_variants(checking, report);
+    checking->variants += report->variants.count;
+    checking->reached += reached;
 }
 
-static void check_one(struct session *session, opgen_module *module, int index,
+static void check_one(struct checking *checking, opgen_module *module, int index,
                       const struct ir_instance *source) {
-    struct arena *arena = session->cli->arena;
-    session->name = check_instance_name(arena, &source->signature);
-    struct check_report report = check_instance(arena, module, index, source, &session->options);
-    if (session->options.progress)
+    struct arena *arena = checking->cli->arena;
+    checking->name = check_instance_name(arena, &source->signature);
+    struct check_report report = check_instance(arena, module, index, source, &checking->options);
+    if (checking->options.progress)
         fputs("\r\033[K", stderr);
-    session->cases += report.cases;
+    checking->cases += report.cases;
     if (report.outcome == CHECK_PASSED) {
-        print_success(session, &report);
+        print_success(checking, &report);
     } else {
-        session->failed++;
-        printf("%s: FAILED\n%s", session->name, report.failure);
+        checking->failed++;
+        printf("%s: FAILED\n%s", checking->name, report.failure);
         if (report.case_name)
-            print_repeat(session, &source->signature, report.case_name);
+            print_repeat(checking, &source->signature, report.case_name);
     }
     fflush(stdout);
     if (report.outcome == CHECK_DEVICE_LOST)
@@ -112,42 +112,42 @@ static int option_count(const struct cli *cli, enum option option, const char *f
     return (int)count;
 }
 
-static struct check_options read_options(struct session *session) {
-    struct cli *cli = session->cli;
+static struct check_options read_options(struct checking *checking) {
+    struct cli *cli = checking->cli;
     struct check_options options = {
         .seed = option_number(cli, OPTION_SEED, 1),
         .cases = option_count(cli, OPTION_CASES, "--cases", DEFAULT_CASES),
         .only_case = option_value(cli, OPTION_CASE),
         .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
-        .context = session,
+        .context = checking,
     };
     if (options.cases == 0)
         fail(STATUS_USAGE, "--cases must be at least 1");
     if (options.only_case && option_value(cli, OPTION_ALL_VARIANTS))
         fail(STATUS_USAGE, "--case runs one case, so it cannot go with --all-variants");
-    session->on_gpu = choose_device(cli) == DEVICE_GPU;
+    checking->on_gpu = choose_device(cli) == DEVICE_GPU;
     options.large_cases =
-        option_count(cli, OPTION_LARGE, "--large", session->on_gpu ? DEFAULT_LARGE_CASES : 0);
+        option_count(cli, OPTION_LARGE, "--large", checking->on_gpu ? DEFAULT_LARGE_CASES : 0);
     return options;
 }
 
 static enum exit_status run_check(struct cli *cli) {
-    struct session session = {.cli = cli};
-    session.options = read_options(&session);
+    struct checking checking = {.cli = cli};
+    checking.options = read_options(&checking);
     int arch = device_arch();
     struct compile_options options = source_options(cli, arch < DEFAULT_ARCH ? arch : DEFAULT_ARCH);
     struct compilation compiled = compile_source(cli, &options);
-    session.arch = options.arch;
+    checking.arch = options.arch;
     opgen_module *module;
     must(opgen_module_load(compiled.ptx.bytes, compiled.ptx.length, &module));
     int count = compiled.manifest.instance_count;
     for (int i = 0; i < count; i++)
-        check_one(&session, module, i, compiled.instances[i]);
+        check_one(&checking, module, i, compiled.instances[i]);
     opgen_module_free(module);
-    if (session.failed)
-        fail(STATUS_INPUT, "%d of %d checks failed", session.failed, count);
-    printf("all agree with the reference: %d cases, on %d of %d variants\n", session.cases,
-           session.reached, session.variants);
+    if (checking.failed)
+        fail(STATUS_INPUT, "%d of %d checks failed", checking.failed, count);
+    printf("all agree with the reference: %d cases, on %d of %d variants\n", checking.cases,
+           checking.reached, checking.variants);
     return STATUS_OK;
 }
 

@@ -19,7 +19,7 @@ static int arithmetic_registers(const struct schedule *schedule, const struct og
     for (int id = 0; id < schedule->graph.values.count; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];
         wide |= value->type == OPGEN_F64;
-        math |= value->kind == IR_OPERATOR && value->op > OG_RSQRT;
+        math |= value->kind == IR_OPERATOR && value->op >= OG_EXP;
     }
     if (wide)
         return (variant->in_registers ? 32 : 14) * (math ? 2 : 1);
@@ -31,7 +31,7 @@ static int address_registers(const struct og_kernel *kernel, const struct og_var
     if (variant->general)
         return 24;
     if (variant->pack == 1)
-        return variant->unroll + (variant->in_registers ? 0 : 14);
+        return variant->unroll + (variant->resident ? 14 : variant->in_registers ? 0 : 6);
     OG_EACH_OPERAND (i, variant->resident)
         if (og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < 16)
             return 8;
@@ -83,7 +83,7 @@ struct attempt {
     const char *prefix;
 };
 
-// False if it needs more registers than a thread can have, unless it is the last resort.
+// False if it needs more registers than it is worth.
 static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
                           struct og_variant *variant) {
     struct entry_printer *printer = attempt->printer;
@@ -100,11 +100,13 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     variant->registers = register_limit(wanted);
     if (summary.ptx_version > printer->ptx_version)
         printer->ptx_version = summary.ptx_version;
-    if (printer->options->dump == STAGE_MACHINE)
+    int param_bytes = og_layout_of(&described, variant).bytes;
+    m_print_kernel(&printer->entries, k, param_bytes, variant->registers);
+    if (printer->options->dump == STAGE_MACHINE) {
         text_printf(printer->dump, "%s: %d instructions, %d registers live\n", variant->entry,
                     summary.instructions, summary.pressure);
-    m_print_kernel(&printer->entries, k, og_layout_of(&described, variant).bytes,
-                   variant->registers);
+        m_print_kernel(printer->dump, k, param_bytes, variant->registers);
+    }
     return true;
 }
 

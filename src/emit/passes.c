@@ -17,7 +17,7 @@ struct pass {
 static og_operand_set reads_in(const struct emitter *e, int first, int end) {
     og_operand_set reads = 0;
     for (int pass = first; pass < end; pass++)
-        reads |= pass_operands(&e->schedule, e->kernel, &e->rounds, pass);
+        reads |= e->rounds.reads[pass];
     return reads & e->elements;
 }
 

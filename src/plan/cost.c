@@ -2,39 +2,50 @@
 // three things that it shares with its neighbours (the memory, the issue slots, the L1 cache) and
 // also has to wait. The slowest of those sets the pace, and the others add a little.
 //
-// The prices were fitted to the times of some thousands of grids, over random ops and shapes, on an
-// H100. They describe the hardware: no shape or op has a price of its own.
+// The prices were fitted to the times of some thousands of grids, on an H100: see
+// docs/performance.md. They describe the hardware, and no shape or op has a price of its own.
 #include "plan/planner.h"
 
 static const struct og_prices {
-    double bandwidth; // bytes in a cycle, for each multiprocessor
-    // In bytes: to start a run, and for one that shares a sector or line with its neighbour.
-    double read_run, write_run, split_read, split_write, split_line;
-    double request; // likewise, for each line that a warp's store or copy touches
-    // Blocks that live long drift apart. Each doubling of their life costs that share of the
-    // bandwidth, and that many bytes for a sector whose halves are written at different times.
-    double drift, map_drift, drifting_write;
-    double uneven;      // the share lost where a fast multiprocessor cannot take more blocks
-    double cached;      // what a byte costs from the L2 cache
+    // Bytes in a cycle, for each multiprocessor.
+    double bandwidth;
+    // Bytes that the memory could have moved instead.
+    double read_run; // to start one
+    double write_run;
+    double split_read; // for a run that shares a sector with its neighbour
+    double split_write;
+    double split_line;     // or a line
+    double drifting_write; // more for such a sector, with each doubling of a block's life
+    double request;        // for each line that a warp's store or copy touches
+    // Shares.
+    double drift;       // of the bandwidth, lost with each doubling of a block's life
+    double map_drift;   // likewise, where blocks never wait for anything
+    double cached;      // of a byte's cost, if the L2 cache has it
     double cache_share; // of that cache, which keeps what will be read again
-    // Issue slots for an emitted instruction. ptxas folds many; branches skip others.
-    double packed_issue, single_issue, overhead_issue;
-    // In cycles.
-    double line, copied_line, stored_line, stored_sector; // of the L1 cache
-    double trip, lone_instruction, lone_byte;             // for a block that nothing else covers
-    double block;                                         // between two starts on a multiprocessor
-    double start;  // from one block's last store to the next one's loads, with no other there
-    double spread; // until an outer block's columns have their rows' values
-    double fixed;  // for a launch
-    double meeting, team_load, member; // where a team waits
-    double arrival, last;              // where it does not
-    // What is left of a meeting when the memory has other work during it.
-    double prefetched;
-    // The share of issue time that the memory stands idle for: where blocks all start together, and
-    // where a block has a multiprocessor to itself.
-    double lockstep, lone;
-    double alone;        // the same for the memory's time, in a block that has passes to make
-    double tail, ragged; // in waves: for the last, and for the part of it that is empty
+    double prefetched;  // of a meeting, if the memory has other work during it
+    double lockstep;    // of issue time that the memory idles for, if all blocks start together
+    double lone;        // likewise, if a block has a multiprocessor to itself
+    double alone;       // and of the memory's own time, if that block has passes to make
+    double tail;        // of a wave, for the last
+    double ragged;      // and of its empty part
+    // Issue slots for an emitted instruction: ptxas folds many, and branches skip others.
+    double packed_issue;
+    double single_issue;
+    double overhead_issue;
+    // Cycles.
+    double launch;
+    double block; // between two starts on a multiprocessor
+    double start; // from a lone block's last store to the next one's loads
+    double line;  // of the L1 cache
+    double stored_line;
+    double stored_sector;
+    double trip;             // to memory
+    double lone_instruction; // in a warp that no other covers
+    double spread;           // until an outer block's columns have their rows' values
+    double meeting;          // where a team waits
+    double member;
+    double team_load; // of partial results
+    double last;      // for the last to arrive, where it does not
 } price = {
     .bandwidth = 14,
     .read_run = 4.11,
@@ -42,38 +53,34 @@ static const struct og_prices {
     .split_read = 0.665,
     .split_write = 6.41,
     .split_line = 3.64,
-    .drift = 0.00276,
     .drifting_write = 20.1,
-    .uneven = 0.00418,
+    .request = 6.41,
+    .drift = 0.00276,
+    .map_drift = 0.0446,
     .cached = 0.346,
     .cache_share = 0.531,
+    .prefetched = 0.725,
+    .lockstep = 0.179,
+    .lone = 0.0624,
+    .alone = 0.0656,
+    .tail = 0.0301,
+    .ragged = 0.193,
     .packed_issue = 0.501,
     .single_issue = 0.687,
     .overhead_issue = 0.564,
+    .launch = 3590,
+    .block = 79.6,
+    .start = 2500,
     .line = 0.537,
-    .copied_line = 0.0682,
     .stored_line = 2.47,
     .stored_sector = 0.531,
     .trip = 250,
     .lone_instruction = 3.31,
-    .lone_byte = 0.00265,
-    .start = 2500,
-    .request = 6.41,
-    .map_drift = 0.0446,
-    .arrival = 97.6,
-    .alone = 0.0656,
     .spread = 517,
-    .fixed = 3590,
-    .block = 79.6,
     .meeting = 1800,
-    .team_load = 772,
     .member = 41.3,
+    .team_load = 772,
     .last = 4730,
-    .prefetched = 0.725,
-    .lockstep = 0.179,
-    .lone = 0.0624,
-    .tail = 0.0301,
-    .ragged = 0.193,
 };
 
 // What one block does for one tile.
@@ -83,8 +90,8 @@ struct og_turn {
     double instructions; // of one warp, at the elements
     double overhead;     // and elsewhere
     double trips;        // to memory, one after the other
+    double team_loads;   // of partial results, likewise
     bool combines;
-    double team_loads; // of partial results, likewise
 };
 
 static int log_two(int64_t number) { // rounded up
@@ -118,6 +125,11 @@ static double chunk_instructions(const struct og_walk *walk) {
     return variant->chunk_cost + walking * (variant->in_registers ? 1 : variant->passes);
 }
 
+static double issue_slots(const struct og_variant *variant, double at_elements, double overhead) {
+    return at_elements * (variant->pack == 1 ? price.single_issue : price.packed_issue) +
+           overhead * price.overhead_issue;
+}
+
 static struct og_turn count_turn(const struct og_walk *walk, const struct og_grid *grid) {
     const struct og_variant *variant = walk->variant;
     double chunks = (double)grid->chunks;
@@ -131,11 +143,10 @@ static struct og_turn count_turn(const struct og_walk *walk, const struct og_gri
         .combines = variant->rounds > 0,
         .trips = (chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept),
     };
+    double held = (double)(grid->slots * grid->depth) * (double)grid->team;
     if (kept < chunks)
         turn.rereads =
-            (passes - 1) * og_most(1 - (double)(grid->slots * grid->depth) * (double)grid->team /
-                                           (double)og_max(walk->counts[OG_LOOP_TABLE], 1),
-                                   0);
+            (passes - 1) * og_most(1 - held / (double)og_max(walk->counts[OG_LOOP_TABLE], 1), 0);
     if (variant->rounds)
         count_combining(walk, grid, &turn);
     return turn;
@@ -179,7 +190,7 @@ static double written_bytes(const struct og_flow *flow) {
 
 static double cache_cycles(const struct og_traffic *traffic, double rereads) {
     return price.line * (traffic->read.lines + rereads * traffic->resident.lines) +
-           price.copied_line * traffic->resident.lines +
+
            price.stored_line * traffic->written.lines +
            price.stored_sector * traffic->written.sectors;
 }
@@ -198,8 +209,7 @@ static double memory_cycles(const struct og_traffic *traffic, const struct og_gr
         2 * traffic->part_bytes * (double)grid->teams;
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
-        bytes *= 1 + (turn->combines ? price.drift : price.map_drift) * life +
-                 (crowd->queued ? 0 : price.uneven);
+        bytes *= 1 + (turn->combines ? price.drift : price.map_drift) * life;
     return bytes * turn->share * crowd->running / device->multiprocessors / price.bandwidth;
 }
 
@@ -230,8 +240,7 @@ static double idle_cycles(const struct og_variant *variant, const struct og_grid
                 (grid->early_chunks ? price.prefetched : 1);
     if (og_team_waits(variant) && (grid->team == 1 || variant->shape == OG_INNER))
         idle += price.alone * memory / crowd->together / crowd->together;
-    if (variant->rounds && !og_team_waits(variant) && grid->team > 1 && crowd->queued)
-        idle += price.arrival;
+
     return idle;
 }
 
@@ -240,9 +249,7 @@ double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
     const struct og_variant *variant = walk->variant;
     struct og_turn turn = count_turn(walk, grid);
     struct og_crowd crowd = crowd_of(walk, grid, device);
-    double slots =
-        turn.instructions * (variant->pack == 1 ? price.single_issue : price.packed_issue) +
-        turn.overhead * price.overhead_issue;
+    double slots = issue_slots(variant, turn.instructions, turn.overhead);
     double block_slots = slots * grid->block / OG_WARP / OG_SCHEDULERS;
     double issue = og_most(block_slots, crowd.queued ? price.block : 0) * crowd.together;
     double times[] = {
@@ -250,12 +257,12 @@ double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
         issue,
         cache_cycles(traffic, turn.rereads) * turn.share * crowd.together,
         price.trip * turn.trips + (variant->shape == OG_OUTER ? price.spread : 0) +
-            price.lone_byte * (traffic->read.bytes + traffic->written.bytes) * turn.share +
+
             og_most(block_slots, price.lone_instruction * slots),
     };
     double cycles =
-        price.fixed + crowd.waves * (blend(times, 4) +
-                                     idle_cycles(variant, grid, &turn, &crowd, times[0], issue));
+        price.launch + crowd.waves * (blend(times, 4) +
+                                      idle_cycles(variant, grid, &turn, &crowd, times[0], issue));
     if (variant->rounds && grid->team > 1 && !og_team_waits(variant))
         cycles += price.last + price.team_load * turn.team_loads;
     return cycles;
@@ -265,13 +272,12 @@ double og_least_cost(const struct og_walk *walk, const struct og_traffic *traffi
                      const struct og_grid *shape, const struct og_device *device) {
     const struct og_variant *variant = walk->variant;
     double chunks = (double)walk->counts[OG_LOOP_TABLE] / shape->depth / og_chunk_indices(variant);
-    double slots = og_most(chunks, 1) * chunk_instructions(walk) *
-                       (variant->pack == 1 ? price.single_issue : price.packed_issue) +
-                   variant->tile_cost * price.overhead_issue;
+    double slots =
+        issue_slots(variant, og_most(chunks, 1) * chunk_instructions(walk), variant->tile_cost);
     double times[] = {
         (read_bytes(&traffic->read) + written_bytes(&traffic->written)) / price.bandwidth,
         slots * (double)shape->tiles * shape->block / OG_WARP / OG_SCHEDULERS,
         cache_cycles(traffic, 0),
     };
-    return price.fixed + blend(times, 3) / device->multiprocessors;
+    return price.launch + blend(times, 3) / device->multiprocessors;
 }

@@ -67,6 +67,37 @@ static int count_passes(const struct kernel *kernel, const struct rounds *rounds
     return passes;
 }
 
+bool *pass_results(const struct schedule *schedule, const struct kernel *kernel,
+                   const struct rounds *rounds, int pass) {
+    bool *results = new_value_set(schedule);
+    for (int i = 0; i < rounds->reducers.count; i++)
+        if (rounds->reducers.items[i].round == pass)
+            results[rounds->reducers.items[i].input->id] = true;
+    for (int i = 0; i < kernel->stores.count && pass == store_pass(rounds); i++)
+        if (kernel->stores.items[i].axes != kernel->kept)
+            results[kernel->stores.items[i].value->id] = true;
+    for (int i = 0; i < kernel->crosswise.count; i++)
+        if (rounds->ready[kernel->crosswise.items[i].value->id] == pass)
+            results[kernel->crosswise.items[i].value->id] = true;
+    return results;
+}
+
+static og_operand_set pass_operands(const struct schedule *schedule, const struct kernel *kernel,
+                                    const struct rounds *rounds, int pass) {
+    bool *values = pass_results(schedule, kernel, rounds, pass);
+    add_inputs(schedule, values);
+    og_operand_set operands = 0;
+    for (int id = 0; id < schedule->graph.values.count; id++)
+        if (values[id] && kernel->operand_of[id] != OG_NONE)
+            operands |= og_operand_bit(kernel->operand_of[id]);
+    for (int i = 0; i < rounds->reducers.count; i++) {
+        const struct reducer *reducer = &rounds->reducers.items[i];
+        if (reducer->round == pass && reducer->position != OG_NONE)
+            operands |= og_operand_bit(reducer->position);
+    }
+    return operands;
+}
+
 struct rounds plan_rounds(const struct schedule *schedule, const struct kernel *kernel,
                           bool rescale) {
     const struct ir_graph *graph = &schedule->graph;
@@ -83,36 +114,8 @@ struct rounds plan_rounds(const struct schedule *schedule, const struct kernel *
         }
     }
     rounds.passes = count_passes(kernel, &rounds);
+    rounds.reads = ARENA_ARRAY(schedule->arena, og_operand_set, rounds.passes);
+    for (int pass = 0; pass < rounds.passes; pass++)
+        rounds.reads[pass] = pass_operands(schedule, kernel, &rounds, pass);
     return rounds;
-}
-
-bool *pass_results(const struct schedule *schedule, const struct kernel *kernel,
-                   const struct rounds *rounds, int pass) {
-    bool *results = new_value_set(schedule);
-    for (int i = 0; i < rounds->reducers.count; i++)
-        if (rounds->reducers.items[i].round == pass)
-            results[rounds->reducers.items[i].input->id] = true;
-    for (int i = 0; i < kernel->stores.count && pass == store_pass(rounds); i++)
-        if (kernel->stores.items[i].axes != kernel->kept)
-            results[kernel->stores.items[i].value->id] = true;
-    for (int i = 0; i < kernel->crosswise.count; i++)
-        if (rounds->ready[kernel->crosswise.items[i].value->id] == pass)
-            results[kernel->crosswise.items[i].value->id] = true;
-    return results;
-}
-
-og_operand_set pass_operands(const struct schedule *schedule, const struct kernel *kernel,
-                             const struct rounds *rounds, int pass) {
-    bool *values = pass_results(schedule, kernel, rounds, pass);
-    add_inputs(schedule, values);
-    og_operand_set operands = 0;
-    for (int id = 0; id < schedule->graph.values.count; id++)
-        if (values[id] && kernel->operand_of[id] != OG_NONE)
-            operands |= og_operand_bit(kernel->operand_of[id]);
-    for (int i = 0; i < rounds->reducers.count; i++) {
-        const struct reducer *reducer = &rounds->reducers.items[i];
-        if (reducer->round == pass && reducer->position != OG_NONE)
-            operands |= og_operand_bit(reducer->position);
-    }
-    return operands;
 }

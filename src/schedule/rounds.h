@@ -20,7 +20,8 @@ struct rounds {
     VECTOR(struct reducer) reducers;
     int count;
     int passes;
-    int *ready; // by value id: the first pass that can use it
+    og_operand_set *reads; // by pass
+    int *ready;            // by value id: the first pass that can use it
 };
 
 // With `rescale`, a maximum and its sum of exponentials share a round at the price of a second exp
@@ -36,8 +37,5 @@ static inline int store_pass(const struct rounds *rounds) {
 // By value id: what `pass` hands to reducers, stores and crosswise sums.
 bool *pass_results(const struct schedule *schedule, const struct kernel *kernel,
                    const struct rounds *rounds, int pass);
-// The operands that `pass` reads.
-og_operand_set pass_operands(const struct schedule *schedule, const struct kernel *kernel,
-                             const struct rounds *rounds, int pass);
 
 #endif

@@ -39,9 +39,8 @@ static int full_pack(const struct kernel *kernel) {
 static og_operand_set reread_operands(const struct lister *l, const struct rounds *rounds) {
     og_operand_set seen = 0, reread = 0;
     for (int pass = 0; pass < rounds->passes; pass++) {
-        og_operand_set read = pass_operands(l->schedule, l->kernel, rounds, pass);
-        reread |= seen & read;
-        seen |= read;
+        reread |= seen & rounds->reads[pass];
+        seen |= rounds->reads[pass];
     }
     OG_EACH_OPERAND (i, seen) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
@@ -90,10 +89,6 @@ static void add_general(const struct lister *l) {
     add(l, (struct og_variant){.kept = l->kernel->kept, .pack = 1, .unroll = 1, .general = true});
 }
 
-static int count_axes(og_axis_set set) {
-    return __builtin_popcount(set);
-}
-
 // The axes of a map's smallest broadcast input. Keeping them makes rows, along which that input and
 // all that follows from it is computed once.
 static og_axis_set broadcast_axes(const struct kernel *kernel) {
@@ -101,7 +96,7 @@ static og_axis_set broadcast_axes(const struct kernel *kernel) {
     for (int i = 0; i < kernel->operands.count; i++) {
         og_axis_set axes = kernel->operands.items[i].varies;
         if (kernel->operands.items[i].source != OG_FROM_POSITION && axes && axes != kernel->axes &&
-            (!best || count_axes(axes) < count_axes(best)))
+            (!best || __builtin_popcount(axes) < __builtin_popcount(best)))
             best = axes;
     }
     return best;
