@@ -21,9 +21,9 @@ enum og_table {
 struct og_tiling {
     uint64_t tiles;
     uint64_t counts[OG_TABLE_COUNT]; // of rows, of packs across columns, of packs in the loop
-    // Member r of a team takes the packs from r * share, `advance` further with each chunk, and
-    // short of r * share + reach.
-    uint64_t share, reach, advance, chunks;
+    // Member r of a team starts at index r * share. Its threads go `stride` further for each index
+    // of a chunk, and `advance` further for each chunk.
+    uint64_t share, stride, advance, chunks;
     uint64_t counters, partials; // addresses in the workspace
     uint32_t dims[OG_TABLE_COUNT];
     uint32_t team, teams;

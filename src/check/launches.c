@@ -61,8 +61,8 @@ uint64_t launch_traits(const struct og_launch *launch) {
         t.tiles > t.teams,
         t.chunks > 1,
         variant->resident && t.resident_chunks > 0,
-        variant->resident && t.resident_chunks > 0 &&
-            t.resident_chunks<t.chunks, t.lanes.divisor> 1,
+        variant->resident && t.resident_chunks > 0 && t.chunks > t.resident_chunks,
+        t.lanes.divisor > 1,
         t.lanes.divisor > OG_WARP,
         t.rows.divisor > 1 && t.counts[OG_ROW_TABLE] > 1,
         t.fold.divisor > 1,

@@ -174,9 +174,7 @@ void locate_thread(struct emitter *e) {
     // Neighbouring blocks take neighbouring memory.
     struct division block = DIVIDE(e, thread->first_tile, block_split);
     thread->rank = outer ? block.quotient : block.remainder;
-    m_value start = m_mul(k, as_index(e, thread->rank), TILING_INDEX(e, share));
-    thread->begin = m_add(k, start, thread->begin);
-    thread->end = m_min(k, m_add(k, start, TILING_INDEX(e, reach)), thread->end);
+    thread->begin = m_mad(k, as_index(e, thread->rank), TILING_INDEX(e, share), thread->begin);
     thread->first_tile = as_index(e, outer ? block.remainder : block.quotient);
 }
 
@@ -262,7 +260,7 @@ void locate_chunk(struct emitter *e, m_value number, og_operand_set operands) {
     chunk->located = 0;
     chunk->indices[0] = m_mad(k, number, TILING_INDEX(e, advance), e->thread.begin);
     for (int u = 1; u < og_chunk_indices(e->variant); u++)
-        chunk->indices[u] = m_add(k, chunk->indices[u - 1], as_index(e, TILING(e, depth)));
+        chunk->indices[u] = m_add(k, chunk->indices[u - 1], TILING_INDEX(e, stride));
     m_value along_cut = M_ALWAYS;
     walk_loop(e, operands, e->variant->spaced ? &along_cut : NULL);
     if (e->variant->spaced) {

@@ -89,20 +89,16 @@ static void encode_fact(const struct og_encoder *e, int i) {
     put_param(e, offset, &value, sizeof value);
 }
 
+// Members take turns along the loop, so that together they sweep the memory in order. Where they
+// keep what they read, they do so in the smallest steps, which evens out their shares.
 static void share_loop(const struct og_walk *walk, const struct og_grid *grid,
                        struct og_tiling *g) {
-    int64_t chunk = (int64_t)grid->depth * og_chunk_indices(walk->variant),
-            count = walk->counts[OG_LOOP_TABLE];
+    int64_t chunk = (int64_t)grid->depth * og_chunk_indices(walk->variant);
+    bool keeps = og_team_waits(walk->variant);
+    g->share = (uint64_t)(keeps ? grid->depth : chunk);
+    g->stride = (uint64_t)(keeps ? grid->depth * grid->team : grid->depth);
+    g->advance = (uint64_t)(chunk * grid->team);
     g->chunks = (uint64_t)grid->chunks;
-    if (og_team_waits(walk->variant)) {
-        int64_t steps = og_divide_up(og_divide_up(count, grid->depth), grid->team);
-        g->share = g->reach = (uint64_t)(steps * grid->depth);
-        g->advance = (uint64_t)chunk;
-    } else {
-        g->share = (uint64_t)chunk;
-        g->reach = (uint64_t)count;
-        g->advance = (uint64_t)(chunk * grid->team);
-    }
 }
 
 static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_grid *grid) {

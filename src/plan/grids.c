@@ -84,7 +84,7 @@ static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *gr
     int64_t kept = og_divide_up(grid->slots, og_chunk_indices(variant));
     grid->lookahead =
         og_looks_ahead(variant) && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
-    if (kept == grid->chunks && grid->teams < grid->tiles)
+    if (4 * kept >= 3 * grid->chunks && grid->teams < grid->tiles)
         grid->early_chunks = og_divide_up(kept, 3);
     if (grid->team > 1 && grid->teams > 1)
         grid->stagger = grid->team * grid->block * grid->slots * og_slot_bytes(v->walk) /
@@ -165,9 +165,11 @@ static void share_work(const struct og_grid_visitor *v, struct og_grid grid) {
 }
 
 static void shape_inner(const struct og_grid_visitor *v, int64_t lanes) {
-    int64_t all_rows = v->walk->counts[OG_ROW_TABLE], before = 0;
+    // Rows of several warps gain nothing from sharing a block, and must keep step in it.
+    bool alone = v->walk->variant->resident && lanes > 2 * OG_WARP;
+    int64_t most_rows = alone ? 1 : v->walk->counts[OG_ROW_TABLE], before = 0;
     for (int64_t threads = LEAST_BLOCK; threads <= OG_MAX_BLOCK / 2; threads *= 2) {
-        int64_t rows = og_min(og_max(threads / lanes, 1), all_rows);
+        int64_t rows = og_min(og_max(threads / lanes, 1), most_rows);
         int64_t block = og_round_up(rows * lanes, OG_WARP);
         if (block != before && block <= OG_MAX_BLOCK)
             share_work(v, (struct og_grid){.block = (int)block,

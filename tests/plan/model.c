@@ -282,7 +282,6 @@ static bool follow(const struct model *m, struct turn turn, uint64_t sought) {
     uint64_t across = m->outer ? thread.remainder : thread.quotient;
     uint64_t start = narrow(m, (m->outer ? block.quotient : block.remainder) * t->share);
     uint64_t tile = (m->outer ? block.remainder : block.quotient) + turn.wave * t->teams;
-    uint64_t end = narrow(m, start + t->reach);
     if (tile >= t->tiles)
         return false;
     if (og_repeats_tiles(m->kernel, m->variant)) // it fetches ahead for its next tile
@@ -291,8 +290,8 @@ static bool follow(const struct model *m, struct turn turn, uint64_t sought) {
                 narrow(m, tile * m->tile_span + across) < count_across(m);
     bool found = false;
     for (uint64_t u = 0; u < (uint64_t)og_chunk_indices(m->variant); u++) {
-        uint64_t index = narrow(m, start + along + turn.chunk * t->advance + u * t->depth);
-        if (busy && index < end && index < t->counts[OG_LOOP_TABLE]) {
+        uint64_t index = narrow(m, start + along + turn.chunk * t->advance + u * t->stride);
+        if (busy && index < t->counts[OG_LOOP_TABLE]) {
             check_packs(m, tile, across, index);
             found |= index == sought;
         }
