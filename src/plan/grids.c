@@ -117,7 +117,9 @@ static void offer_waves(const struct og_grid_visitor *v, struct og_grid grid, in
 static void share_resident(const struct og_grid_visitor *v, struct og_grid grid, int each) {
     int64_t blocks = (int64_t)each * v->device->multiprocessors,
             capacity = slot_capacity(v, grid, each);
-    offer_resident(v, grid, 1, capacity);
+    // Whole rows of several warps gain nothing from sharing a block, and must keep step in it.
+    if (grid.rows == 1 || grid.lanes <= 2 * OG_WARP || v->walk->variant->shape == OG_OUTER)
+        offer_resident(v, grid, 1, capacity);
     if (grid.tiles > blocks && v->walk->variant->resident) {
         struct og_grid persistent = grid;
         persistent.teams = og_divide_up(grid.tiles, og_divide_up(grid.tiles, blocks));
@@ -165,11 +167,9 @@ static void share_work(const struct og_grid_visitor *v, struct og_grid grid) {
 }
 
 static void shape_inner(const struct og_grid_visitor *v, int64_t lanes) {
-    // Rows of several warps gain nothing from sharing a block, and must keep step in it.
-    bool alone = v->walk->variant->resident && lanes > 2 * OG_WARP;
-    int64_t most_rows = alone ? 1 : v->walk->counts[OG_ROW_TABLE], before = 0;
+    int64_t all_rows = v->walk->counts[OG_ROW_TABLE], before = 0;
     for (int64_t threads = LEAST_BLOCK; threads <= OG_MAX_BLOCK / 2; threads *= 2) {
-        int64_t rows = og_min(og_max(threads / lanes, 1), most_rows);
+        int64_t rows = og_min(og_max(threads / lanes, 1), all_rows);
         int64_t block = og_round_up(rows * lanes, OG_WARP);
         if (block != before && block <= OG_MAX_BLOCK)
             share_work(v, (struct og_grid){.block = (int)block,
