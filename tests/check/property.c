@@ -10,7 +10,8 @@
 
 #include <stdio.h>
 
-enum { USUAL_COUNT = 300, CASES = 12 };
+// The driver takes seconds to compile what the simulator reads at once.
+enum { SIM_COUNT = 300, GPU_COUNT = 20, CASES = 12 };
 
 struct tally {
     int failed, cases, variants, reached;
@@ -104,7 +105,7 @@ static bool read_number(const char *text, uint64_t *number) {
 int main(int argc, char **argv) {
     uint64_t first, second;
     if (argc == 1)
-        return check_range(1, USUAL_COUNT);
+        return check_range(1, device_is_gpu() ? GPU_COUNT : SIM_COUNT);
     if (argc == 3 && read_number(argv[2], &second)) {
         if (read_number(argv[1], &first))
             return check_range(first, second);
