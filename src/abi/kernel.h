@@ -128,10 +128,6 @@ static inline int og_chunk_indices(const struct og_variant *variant) {
     return variant->spaced ? 1 : variant->unroll;
 }
 
-static inline bool og_looks_ahead(const struct og_variant *variant) {
-    return variant->resident != 0;
-}
-
 // The team's partial results that a lane loads at once. An outer kernel's rows have few lanes each.
 static inline int og_team_loads(const struct og_variant *variant) {
     return variant->shape == OG_OUTER ? 4 : 2 - (variant->passes > 1);

@@ -57,7 +57,7 @@ static og_operand_set eager_inputs(const struct emitter *e) {
 }
 
 // Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.
-static void prefetch_later_tile(struct emitter *e, og_operand_set packs) {
+static void prefetch_next_rows(struct emitter *e, og_operand_set packs) {
     struct m_kernel *k = e->k;
     og_operand_set rows = 0;
     for (int i = 0; i < e->described.operand_count; i++) {
@@ -66,11 +66,11 @@ static void prefetch_later_tile(struct emitter *e, og_operand_set packs) {
             !operand->written && !operand->gathered)
             rows |= og_operand_bit(i);
     }
-    struct tile later = next_tile(e, packs | rows);
-    prefetch_packs(e, &later, packs);
+    struct tile next = next_tile(e, packs | rows);
+    prefetch_packs(e, &next, packs);
     OG_EACH_OPERAND (i, rows)
-        m_prefetch_l2(k, (struct m_address){.space = M_GLOBAL, .base = later.bases[i]},
-                      m_and(k, later.has_row, operand_present(e, i)));
+        m_prefetch_l2(k, (struct m_address){.space = M_GLOBAL, .base = next.bases[i]},
+                      m_and(k, next.has_row, operand_present(e, i)));
 }
 
 void load_registers(struct emitter *e) {
@@ -80,14 +80,13 @@ void load_registers(struct emitter *e) {
     locate_chunk(e, m_u32(0), e->elements);
     load_fresh(e, inputs, 0, e->variant->unroll);
     if (e->kernel->crosswise.count)
-        prefetch_later_tile(e, with_every_axis(e, inputs));
+        prefetch_next_rows(e, with_every_axis(e, inputs));
     e->variant->chunk_cost += m_instruction_count(e->k) - before;
 }
 
 static struct record pass_in_registers(struct emitter *e, const struct pass *pass) {
     int before = m_instruction_count(e->k);
     og_operand_set loaded = eager_inputs(e) | packed_inputs(e, reads_in(e, 0, pass->number));
-
     for (int u = 0; u < e->variant->unroll; u++) {
         load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u, 1);
         compute_pack(e, pass, u);
@@ -174,11 +173,11 @@ static void load_resident(struct emitter *e, og_operand_set operands, bool await
     m_place(k, loaded);
 }
 
-// Where few threads fit, or each load is small, their loads alone do not keep the memory busy.
+// Resident packs leave room for few threads, whose loads alone do not keep the memory busy.
 static void look_ahead(struct emitter *e, const struct pass *pass, m_value turn) {
     struct m_kernel *k = e->k;
     og_operand_set operands = with_every_axis(e, packed_inputs(e, pass->reads));
-    if (!operands || !og_looks_ahead(e->variant))
+    if (!operands || !e->variant->resident)
         return;
     m_label done = m_new_label(k, "ahead");
     m_value ahead = m_add(k, turn, TILING(e, lookahead));

@@ -82,8 +82,7 @@ static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid gri
 static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *grid) {
     const struct og_variant *variant = v->walk->variant;
     int64_t kept = og_divide_up(grid->slots, og_chunk_indices(variant));
-    grid->lookahead =
-        og_looks_ahead(variant) && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
+    grid->lookahead = variant->resident && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
     if (4 * kept >= 3 * grid->chunks && grid->teams < grid->tiles)
         grid->early_chunks = og_divide_up(kept, 3);
     if (grid->team > 1 && grid->teams > 1)
