@@ -111,7 +111,7 @@ static void count_combining(const struct og_walk *walk, const struct og_grid *gr
             merges = 2 * merges + loads * at_once;
     }
     if (outer) {
-        int64_t entries = grid->depth / grid->turns * walk->fold * walk->repeats;
+        int64_t entries = og_turn_entries(walk, grid);
         merges +=
             grid->turns * (1.5 * (double)og_divide_up(entries, grid->lanes) + variant->pack / 4.0);
     }
@@ -133,7 +133,7 @@ static double issue_slots(const struct og_variant *variant, double at_elements, 
 static struct og_turn count_turn(const struct og_walk *walk, const struct og_grid *grid) {
     const struct og_variant *variant = walk->variant;
     double chunks = (double)grid->chunks;
-    double kept = (double)og_divide_up(grid->slots, og_chunk_indices(variant));
+    double kept = (double)og_resident_chunks(walk, grid);
     double passes = variant->in_registers ? 1 : variant->passes;
 
     struct og_turn turn = {
@@ -164,8 +164,7 @@ struct og_crowd {
 static struct og_crowd crowd_of(const struct og_walk *walk, const struct og_grid *grid,
                                 const struct og_device *device) {
     int64_t blocks = grid->team * grid->teams;
-    int64_t fit =
-        og_occupancy(device, walk->variant, grid->block, og_shared_layout(walk, grid).bytes);
+    int64_t fit = og_occupancy(walk, grid, device);
     int64_t together = og_min(fit, og_divide_up(blocks, device->multiprocessors));
     int64_t running = og_min(blocks, together * device->multiprocessors);
     struct og_crowd crowd = {(double)together, (double)running, blocks > running,

@@ -120,12 +120,12 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .stagger = (uint32_t)grid->stagger,
         .early_chunks = (uint32_t)grid->early_chunks,
         .turn_threads = (uint32_t)(grid->depth / grid->turns * grid->width),
-        .entries = (uint32_t)(grid->depth / grid->turns * walk->fold * walk->repeats),
+        .entries = (uint32_t)og_turn_entries(walk, grid),
         .spread_at = (uint32_t)shared.spread_at,
         .exchange_at = (uint32_t)shared.exchange_at,
         .resident_at = (uint32_t)shared.resident_at,
         .warp_bytes = (uint32_t)shared.warp_bytes,
-        .resident_chunks = (uint32_t)og_divide_up(grid->slots, og_chunk_indices(walk->variant)),
+        .resident_chunks = (uint32_t)og_resident_chunks(walk, grid),
         .last_phase = (uint32_t)walk->variant->rounds,
     };
     for (int table = 0; table < OG_TABLE_COUNT; table++) {
@@ -163,8 +163,7 @@ static bool is_brief(const struct og_encoder *e) {
 
 static int64_t blocks_at_once(const struct og_encoder *e) {
     const struct og_device *device = e->planning->device;
-    return (int64_t)device->multiprocessors *
-           og_occupancy(device, e->walk->variant, e->grid->block, e->launch->shared_bytes);
+    return (int64_t)device->multiprocessors * og_occupancy(e->walk, e->grid, device);
 }
 
 // The next kernel's blocks would only wait among long-lived ones, and take their room.

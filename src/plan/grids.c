@@ -15,13 +15,14 @@ static int64_t loop_count(const struct og_grid_visitor *v) {
     return v->walk->counts[OG_LOOP_TABLE];
 }
 
-static int64_t chunk_packs(const struct og_grid_visitor *v, const struct og_grid *grid) {
-    return (int64_t)grid->depth * og_chunk_indices(v->walk->variant);
+// That one block would take for the whole loop.
+static int64_t loop_chunks(const struct og_grid_visitor *v, const struct og_grid *grid) {
+    return og_max(
+        og_divide_up(loop_count(v), (int64_t)grid->depth * og_chunk_indices(v->walk->variant)), 1);
 }
 
 static int blocks_that_fit(const struct og_grid_visitor *v, const struct og_grid *grid) {
-    return og_occupancy(v->device, v->walk->variant, grid->block,
-                        og_shared_layout(v->walk, grid).bytes);
+    return og_occupancy(v->walk, grid, v->device);
 }
 
 static bool team_fits(const struct og_grid_visitor *v, const struct og_grid *grid) {
@@ -46,14 +47,14 @@ static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
 
 // A team that reads its tile once takes the chunks in turn, so that together they stream.
 static void offer_streaming(const struct og_grid_visitor *v, struct og_grid grid, int64_t team) {
-    int64_t chunks = og_max(og_divide_up(loop_count(v), chunk_packs(v, &grid)), 1);
+    int64_t chunks = loop_chunks(v, &grid);
     grid.chunks = og_divide_up(chunks, team);
     grid.team = og_divide_up(chunks, grid.chunks);
     offer(v, grid);
 }
 
 static void share_map(const struct og_grid_visitor *v, struct og_grid grid) {
-    int64_t chunks = og_max(og_divide_up(loop_count(v), chunk_packs(v, &grid)), 1);
+    int64_t chunks = loop_chunks(v, &grid);
     int64_t least = og_divide_up(chunks, INT32_MAX / 2);
     for (int64_t each = 1; each <= MOST_MAP_CHUNKS && each < 2 * chunks; each *= 2)
         offer_streaming(v, grid, og_divide_up(chunks, each * least));
@@ -64,8 +65,7 @@ static void share_single_pass(const struct og_grid_visitor *v, struct og_grid gr
     int64_t multiprocessors = v->device->multiprocessors;
     int64_t full = multiprocessors * blocks_that_fit(v, &grid);
     for (int64_t blocks = 4 * full; 4 * blocks >= multiprocessors; blocks /= 2)
-        if (blocks / grid.tiles > 1 &&
-            blocks / grid.tiles < 2 * og_divide_up(loop_count(v), chunk_packs(v, &grid)))
+        if (blocks / grid.tiles > 1 && blocks / grid.tiles < 2 * loop_chunks(v, &grid))
             offer_streaming(v, grid, blocks / grid.tiles);
 }
 
@@ -81,7 +81,7 @@ static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid gri
 // memory has nearly served the one before, so that some load while others meet.
 static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *grid) {
     const struct og_variant *variant = v->walk->variant;
-    int64_t kept = og_divide_up(grid->slots, og_chunk_indices(variant));
+    int64_t kept = og_resident_chunks(v->walk, grid);
     grid->lookahead = variant->resident && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
     if (4 * kept >= 3 * grid->chunks && grid->teams < grid->tiles)
         grid->early_chunks = og_divide_up(kept, 3);

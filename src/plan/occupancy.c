@@ -35,17 +35,18 @@ struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_gr
     return shared;
 }
 
-int og_occupancy(const struct og_device *device, const struct og_variant *variant, int block,
-                 int64_t shared_bytes) {
+int og_occupancy(const struct og_walk *walk, const struct og_grid *grid,
+                 const struct og_device *device) {
+    int64_t shared_bytes = og_shared_layout(walk, grid).bytes;
     if (shared_bytes > device->shared_per_block)
         return 0;
-    int64_t warp_registers = OG_WARP * og_round_up(variant->registers, REGISTER_GRAIN);
+    int64_t warp_registers = OG_WARP * og_round_up(walk->variant->registers, REGISTER_GRAIN);
     int64_t warps =
         device->registers_per_multiprocessor / OG_SCHEDULERS / warp_registers * OG_SCHEDULERS;
     int64_t threads = og_min(warps * OG_WARP, device->threads_per_multiprocessor);
     int64_t shared =
         og_round_up(shared_bytes + device->shared_reserved + !shared_bytes, SHARED_GRAIN);
-    int64_t blocks = og_min(threads / block, device->shared_per_multiprocessor / shared);
+    int64_t blocks = og_min(threads / grid->block, device->shared_per_multiprocessor / shared);
     return (int)og_min(blocks, device->blocks_per_multiprocessor);
 }
 

@@ -116,6 +116,15 @@ static inline int64_t og_power_above(int64_t a) { // the least power of two from
     return a <= 1 ? 1 : (int64_t)1 << (64 - __builtin_clzll((uint64_t)a - 1));
 }
 
+static inline int64_t og_resident_chunks(const struct og_walk *walk, const struct og_grid *grid) {
+    return og_divide_up(grid->slots, og_chunk_indices(walk->variant));
+}
+
+// The partial results of each row that an outer block's threads hand over in one turn.
+static inline int64_t og_turn_entries(const struct og_walk *walk, const struct og_grid *grid) {
+    return grid->depth / grid->turns * walk->fold * walk->repeats;
+}
+
 // ---- space.c
 
 // The product of the extents of `axes`. It wraps, like the language's integers.
@@ -152,8 +161,8 @@ void og_list_grids(const struct og_grid_visitor *visitor);
 int og_slot_bytes(const struct og_walk *walk);
 struct og_shared og_shared_layout(const struct og_walk *walk, const struct og_grid *grid);
 // Blocks on one multiprocessor at once, at least; 0 if one does not fit.
-int og_occupancy(const struct og_device *device, const struct og_variant *variant, int block,
-                 int64_t shared_bytes);
+int og_occupancy(const struct og_walk *walk, const struct og_grid *grid,
+                 const struct og_device *device);
 // The most shared memory that each of that many blocks can have.
 int64_t og_shared_budget(const struct og_device *device, int blocks);
 
