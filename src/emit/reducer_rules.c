@@ -101,14 +101,16 @@ static void step_plain(const struct reducing *r, m_value *state, const struct ba
     state[0] = accumulate(r, operator_of(r), batch, state[0]);
 }
 
-// Kahan's step: moves a sum's latest terms into its total, and leaves behind what that rounds away.
-// The error then does not grow with the length of the loop.
+// Moves a sum's latest terms into its total, and leaves behind what that rounds away, so that the
+// error does not grow with the length of the loop. Either may be the larger, hence Knuth's TwoSum.
 static void tidy_plain(const struct reducing *r, m_value *state) {
     struct m_kernel *k = r->k;
     if (state[TOTAL].kind == M_NOTHING)
         return;
     m_value total = m_add(k, state[TOTAL], state[0]);
-    state[0] = finite_or(r, m_sub(k, state[0], m_sub(k, total, state[TOTAL])), number(r, 0));
+    m_value taken = m_sub(k, total, state[TOTAL]);
+    m_value from_total = m_sub(k, state[TOTAL], m_sub(k, total, taken));
+    state[0] = finite_or(r, m_add(k, m_sub(k, state[0], taken), from_total), number(r, 0));
     state[TOTAL] = total;
 }
 

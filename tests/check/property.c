@@ -102,10 +102,16 @@ static bool read_number(const char *text, uint64_t *number) {
     return *text >= '0' && *text <= '9' && *end == '\0';
 }
 
+// Seeds beyond the default range that once found a fault.
+static int check_kept_seeds(void) {
+    enum { SUM_OUTWEIGHED_BY_ITS_NEXT_TERM = 1692 };
+    return check_range(SUM_OUTWEIGHED_BY_ITS_NEXT_TERM, 1);
+}
+
 int main(int argc, char **argv) {
     uint64_t first, second;
     if (argc == 1)
-        return check_range(1, device_is_gpu() ? GPU_COUNT : SIM_COUNT);
+        return check_range(1, device_is_gpu() ? GPU_COUNT : SIM_COUNT) || check_kept_seeds();
     if (argc == 3 && read_number(argv[2], &second)) {
         if (read_number(argv[1], &first))
             return check_range(first, second);
