@@ -33,6 +33,7 @@ include src/base/local.mk
 include src/abi/local.mk
 include src/lexer/local.mk
 include src/ir/local.mk
+include src/grad/local.mk
 include src/reference/local.mk
 include src/schedule/local.mk
 include src/machine/local.mk

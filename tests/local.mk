@@ -36,6 +36,7 @@ include tests/machine/local.mk
 include tests/sim/local.mk
 include tests/runtime/local.mk
 include tests/check/local.mk
+include tests/grad/local.mk
 include tests/math/local.mk
 include tests/cli/local.mk
 include tests/ops/local.mk

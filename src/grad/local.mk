@@ -1,0 +1,1 @@
+# Derives an op's gradients.
