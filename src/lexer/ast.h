@@ -91,10 +91,18 @@ struct ast_function {
     ast_statements body; // `= e;` is `{ return e; }`
 };
 
+struct ast_grad {
+    struct ast_name name, forward;
+    ast_names inputs, saved;
+    struct span declaration; // from `grad` up to the semicolon
+    int ops_before;          // how many ops precede it in the file
+};
+
 struct ast_file {
     ast_names imports; // their paths
     VECTOR(struct ast_function) functions;
     VECTOR(struct ast_op) ops;
+    VECTOR(struct ast_grad) grads;
 };
 
 // NULL after an error.

@@ -70,6 +70,13 @@ static void dump_op(struct text *out, const struct ast_op *op) {
     dump_body(out, &op->body);
 }
 
+static void dump_grad(struct text *out, const struct ast_grad *grad) {
+    text_printf(out, "grad %s :of %s", grad->name.text, grad->forward.text);
+    dump_names(out, "", &grad->inputs);
+    dump_names(out, " :using", &grad->saved);
+    text_put(out, "\n");
+}
+
 void ast_dump(struct text *out, const struct ast_file *file) {
     for (int i = 0; i < file->imports.count; i++)
         text_printf(out, "import \"%s\"\n", file->imports.items[i].text);
@@ -82,4 +89,6 @@ void ast_dump(struct text *out, const struct ast_file *file) {
     }
     for (int i = 0; i < file->ops.count; i++)
         dump_op(out, &file->ops.items[i]);
+    for (int i = 0; i < file->grads.count; i++)
+        dump_grad(out, &file->grads.items[i]);
 }

@@ -36,7 +36,8 @@ static void grammar_error(const struct span *span, struct parser *parser, const 
 
 %token <const char *> WORD "a name" STRING "a string"
 %token <struct ast_expr *> NUMBER "a number"
-%token OP "'op'" FN "'fn'" IMPORT "'import'" INOUT "'inout'" OVER "'over'"
+%token OP "'op'" FN "'fn'" GRAD "'grad'" IMPORT "'import'"
+%token INOUT "'inout'" OF "'of'" OVER "'over'" USING "'using'"
 %token REQUIRE "'require'" RETURN "'return'" ARROW "'->'" DOTS "'...'"
 
 %right '?' ':'
@@ -54,7 +55,8 @@ static void grammar_error(const struct span *span, struct parser *parser, const 
 
 %type <const char *> word
 %type <struct ast_name> name
-%type <ast_names> names optional_names choices
+%type <ast_names> names optional_names choices saved
+%type <struct ast_grad> grad
 %type <struct ast_op> signature
 %type <ast_type_params> type_params type_param_list
 %type <struct ast_type_param> type_param
@@ -81,7 +83,20 @@ file
             PUSH(parser->file->functions, (struct ast_function){$name, $optional_names, body});
         }
     | file signature block { $signature.body = $block; PUSH(parser->file->ops, $signature); }
+    | file grad ';' { PUSH(parser->file->grads, $grad); }
     | file error
+    ;
+
+/* Gradients */
+
+grad
+    : GRAD name[derived] OF name[forward] '(' names comma ')' saved
+        { $$ = (struct ast_grad){$derived, $forward, $names, $saved, @$, parser->file->ops.count}; }
+    ;
+
+saved
+    : %empty            { $$ = (ast_names){0}; }
+    | USING names comma { $$ = $names; }
     ;
 
 /* Signatures */
@@ -297,12 +312,15 @@ name
 word
     : WORD
     | FN      { $$ = "fn"; }
+    | GRAD    { $$ = "grad"; }
     | IMPORT  { $$ = "import"; }
     | INOUT   { $$ = "inout"; }
+    | OF      { $$ = "of"; }
     | OP      { $$ = "op"; }
     | OVER    { $$ = "over"; }
     | REQUIRE { $$ = "require"; }
     | RETURN  { $$ = "return"; }
+    | USING   { $$ = "using"; }
     ;
 
 comma

@@ -46,12 +46,15 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 "#".*                   REFUSE("a comment starts with '//', not '#'");
 
 "fn"                    return FN;
+"grad"                  return GRAD;
 "import"                return IMPORT;
 "inout"                 return INOUT;
+"of"                    return OF;
 "op"                    return OP;
 "over"                  return OVER;
 "require"               return REQUIRE;
 "return"                return RETURN;
+"using"                 return USING;
 [A-Za-z_][A-Za-z_0-9]*  GIVE(WORD, syntax_word(yyextra));
 
 {integer}               GIVE(NUMBER, syntax_number(yyextra, false));
