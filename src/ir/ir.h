@@ -79,6 +79,7 @@ struct ir_instance {
     const char *comment;     // the lines above the op, without their slashes; or ""
     const char *declaration; // the source from `op` to the body's brace
     struct span span;
+    const struct derivation *derivation; // of an op that `grad` declares (grad/grad.h); else NULL
 };
 
 struct ir_program {

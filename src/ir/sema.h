@@ -1,4 +1,4 @@
-// Semantic analysis, which checks a syntax tree and builds the IR from it. Private to src/ir.
+// Semantic analysis, which checks a syntax tree and builds the IR. For src/ir and src/grad alone.
 //
 // An op's body is checked once for each choice of its types, and a function at each call. Whatever
 // returns a pointer returns NULL after an error, and passes a NULL operand on without another.
