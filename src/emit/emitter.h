@@ -121,6 +121,8 @@ struct m_address pack_address(struct emitter *e, const struct tile *tile, int op
 
 // ---- values.c
 
+// Computes a graph of constants, arguments and operators. Returns its values, by id.
+m_value *inline_graph(struct emitter *e, const struct ir_graph *graph, const m_value *arguments);
 m_value apply_operator(struct emitter *e, enum og_operator op, bool coarse,
                        const m_value *operands);
 m_value fact_value(struct emitter *e, int fact, opgen_type type);

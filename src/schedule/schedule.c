@@ -105,8 +105,12 @@ void add_inputs(const struct schedule *schedule, bool *values) {
 static bool *values_for(const struct schedule *schedule, const struct kernel *kernel,
                         bool row_stores) {
     bool *values = new_value_set(schedule);
-    for (int i = 0; i < kernel->reductions.count; i++)
-        values[kernel->reductions.items[i].input->id] = true;
+    for (int i = 0; i < kernel->reductions.count; i++) {
+        const struct reduction *reduction = &kernel->reductions.items[i];
+        values[reduction->input->id] = true;
+        for (int j = 1; j < reduction->result->operand_count; j++)
+            values[reduction->result->operands[j]->id] = true;
+    }
     for (int i = 0; i < kernel->stores.count; i++)
         if (row_stores || kernel->stores.items[i].axes != kernel->kept)
             values[kernel->stores.items[i].value->id] = true;
