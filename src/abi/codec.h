@@ -14,6 +14,7 @@
 #include "abi/kernel.h"
 
 struct og_codec {
+    int version; // of the format
     // Writing, if `put` is set.
     void (*put)(void *context, const char *bytes, size_t length);
     void *context;

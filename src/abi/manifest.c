@@ -68,10 +68,10 @@ void og_manifest_write(const struct og_manifest *manifest,
                        void (*put)(void *context, const char *bytes, size_t length),
                        void *context) {
     struct summing_output output = {put, context, 0};
-    struct og_codec codec = {.put = put_and_sum, .context = &output};
-    int version = OG_MANIFEST_VERSION;
+    struct og_codec codec = {
+        .version = OG_MANIFEST_VERSION, .put = put_and_sum, .context = &output};
     put_and_sum(&output, OG_MANIFEST_MAGIC, strlen(OG_MANIFEST_MAGIC));
-    og_code_int(&codec, &version, version, version);
+    og_code_int(&codec, &codec.version, 1, OG_MANIFEST_VERSION);
     code_manifest(&codec, (struct og_manifest *)manifest);
     uint32_t checksum = output.checksum;
     og_code_u32(&codec, &checksum);
@@ -84,13 +84,12 @@ opgen_status og_manifest_read(const char *text, size_t length, struct og_manifes
     if (length < magic || memcmp(text, OG_MANIFEST_MAGIC, magic) != 0)
         return og_fail(OPGEN_BAD_MODULE, "the manifest is damaged: its first line is wrong");
     struct og_codec codec = {.at = text + magic, .end = text + length, .memory = memory};
-    int version = 0;
-    og_code_int(&codec, &version, 1, INT32_MAX);
-    if (version > OG_MANIFEST_VERSION)
+    og_code_int(&codec, &codec.version, 1, INT32_MAX);
+    if (codec.version > OG_MANIFEST_VERSION)
         return og_fail(OPGEN_BAD_MODULE,
                        "the manifest has format %d, but libopgen %s reads formats up to %d; use a "
                        "newer libopgen",
-                       version, OPGEN_VERSION, OG_MANIFEST_VERSION);
+                       codec.version, OPGEN_VERSION, OG_MANIFEST_VERSION);
     *manifest = (struct og_manifest){0};
     code_manifest(&codec, manifest);
     uint32_t actual = og_manifest_checksum(0, text, (size_t)(codec.at - text)), stated = 0;
