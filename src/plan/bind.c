@@ -1,26 +1,7 @@
-// The binder's steps in order, and its messages.
+// The binder's steps in order.
 #include "plan/bind_steps.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-void og_explain(const struct og_signature *signature, const char *format, ...) {
-    char message[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    og_fail(OPGEN_BAD_ARGUMENT, "%s: %s", signature->name, message);
-}
-
-void og_phrase_add(struct og_phrase *phrase, const char *format, ...) {
-    size_t length = strlen(phrase->text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(phrase->text + length, sizeof phrase->text - length, format, args);
-    va_end(args);
-}
 
 opgen_status og_choose(const struct og_signature *const *signatures, int signature_count,
                        const opgen_arg *args, size_t count, int *chosen) {

@@ -28,17 +28,6 @@ bool og_tensor_span(const opgen_tensor *tensor, struct og_span *span) {
     return !__builtin_sub_overflow(high, low, &reach);
 }
 
-static struct og_phrase show_view(const opgen_tensor *tensor) {
-    struct og_phrase phrase = {"shape ["};
-    for (int d = 0; d < tensor->rank; d++)
-        og_phrase_add(&phrase, "%s%" PRId64, d ? ", " : "", tensor->shape[d]);
-    og_phrase_add(&phrase, "], strides [");
-    for (int d = 0; d < tensor->rank; d++)
-        og_phrase_add(&phrase, "%s%" PRId64, d ? ", " : "", tensor->strides[d]);
-    og_phrase_add(&phrase, "]");
-    return phrase;
-}
-
 static const char *overlap_verb(enum og_overlap overlap) {
     return overlap == OG_OVERLAPS ? "overlaps" : "may overlap";
 }
@@ -64,7 +53,7 @@ opgen_status og_measure_tensors(const struct og_binding *binding,
         const opgen_tensor *tensor = og_tensor_of(arguments, i);
         if (!og_tensor_span(tensor, &geometry->spans[i]))
             return OG_REFUSE(signature, "'%s' (%s) is too large to count in 64 bits", param->name,
-                             show_view(tensor).text);
+                             og_show_view(tensor).text);
         if (geometry->spans[i].high == 0)
             continue;
         geometry->filled |= og_param_bit(i);
@@ -77,7 +66,7 @@ opgen_status og_measure_tensors(const struct og_binding *binding,
             return OG_REFUSE(signature,
                              "'%s' is written, but %s itself (%s); only an input may have a zero "
                              "stride or repeat elements",
-                             param->name, overlap_verb(overlap), show_view(tensor).text);
+                             param->name, overlap_verb(overlap), og_show_view(tensor).text);
     }
     return OPGEN_OK;
 }
@@ -99,13 +88,13 @@ static opgen_status check_pointer(const struct og_signature *signature, const ch
                          tensor->data, og_type_name(tensor->type), size);
     if (range->begin > data || range->end < data)
         return OG_REFUSE(signature, "'%s' (%s) leaves the address space", name,
-                         show_view(tensor).text);
+                         og_show_view(tensor).text);
     uint64_t buffer = tensor->buffer ? (uintptr_t)tensor->buffer : data;
     if (tensor->buffer_size && (range->begin < buffer || range->end - buffer > tensor->buffer_size))
         return OG_REFUSE(signature,
                          "'%s' (%s) covers bytes %" PRId64 " to %" PRId64
                          " of its buffer, which has %zu",
-                         name, show_view(tensor).text, (int64_t)(range->begin - buffer),
+                         name, og_show_view(tensor).text, (int64_t)(range->begin - buffer),
                          (int64_t)(range->end - buffer), tensor->buffer_size);
     return OPGEN_OK;
 }
@@ -142,8 +131,8 @@ static opgen_status check_sharing(const struct og_signature *signature,
     if (overlap == OG_DISJOINT)
         return OPGEN_OK;
     return OG_REFUSE(signature, "'%s' (%s) %s '%s' (%s); %s", params[written].name,
-                     show_view(a).text, overlap_verb(overlap), params[other].name,
-                     show_view(b).text,
+                     og_show_view(a).text, overlap_verb(overlap), params[other].name,
+                     og_show_view(b).text,
                      params[other].written
                          ? "both are written"
                          : "an output may share an input's memory only as exactly the same view");

@@ -64,13 +64,15 @@ static opgen_status learn_partition(struct shape_solver *solver, int index) {
                                  &listed));
     int count = listed_axes(solver, param->partition)->count;
     bool all = count == OPGEN_ALL_AXES;
-    struct shape_fact *rank = &solver->ranks[param->dimensions[!all].factors[0]];
+    int group = param->dimensions[!all].factors[0];
+    struct shape_fact *rank = &solver->ranks[group];
     if (rank->value == OG_NONE)
         *rank = (struct shape_fact){all ? 0 : count, param->partition};
     if (rank->value != (all ? 0 : count))
-        return OG_REFUSE(solver->signature, "'%s' and '%s' disagree on the number of axes of '%s'",
-                         param_name(solver, rank->source), param_name(solver, param->partition),
-                         param->name);
+        return OG_REFUSE(
+            solver->signature, "'%s' gives %s... rank %d in '%s', but '%s' gives it rank %" PRId64,
+            param_name(solver, param->partition), solver->signature->axes[group].name,
+            all ? 0 : count, param->name, param_name(solver, rank->source), rank->value);
     return OPGEN_OK;
 }
 

@@ -24,12 +24,15 @@ void og_explain(const struct og_signature *signature, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
 #define OG_REFUSE(...) (og_explain(__VA_ARGS__), OPGEN_BAD_ARGUMENT)
 
-// The pieces of a message. What does not fit is cut off.
+// The pieces of a message. What does not fit gives way to "...".
 struct og_phrase {
     char text[400];
 };
 void og_phrase_add(struct og_phrase *phrase, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));
+__attribute__((cold)) struct og_phrase og_show_number(opgen_type type, uint64_t bits);
+__attribute__((cold)) struct og_phrase og_show_list(const int64_t *numbers, int count);
+__attribute__((cold)) struct og_phrase og_show_view(const opgen_tensor *tensor);
 
 // A call's arguments in the signature's order, each of the right kind.
 struct og_arguments {

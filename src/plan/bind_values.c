@@ -5,17 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static struct og_phrase show_number(opgen_type type, uint64_t bits) {
-    struct og_phrase phrase = {""};
-    if (og_type_is_float(type))
-        og_phrase_add(&phrase, "%.*g", type == OPGEN_F64 ? 15 : 7, og_bits_to_double(type, bits));
-    else if (og_type_is_signed(type))
-        og_phrase_add(&phrase, "%" PRId64, (int64_t)og_bits_extend(type, bits));
-    else
-        og_phrase_add(&phrase, "%" PRIu64, bits);
-    return phrase;
-}
-
 // A float may round, but not to infinity. An integer must arrive exactly.
 static bool survives(opgen_type from, uint64_t before, opgen_type to, uint64_t after) {
     double x = og_bits_to_double(from, before), y = og_bits_to_double(to, after);
@@ -36,7 +25,7 @@ opgen_status og_convert_scalar(const struct og_signature *signature, const opgen
     if (survives(from, arg->value.natural, type, *bits))
         return OPGEN_OK;
     return OG_REFUSE(signature, "'%s' is %s, which %s cannot hold", arg->name,
-                     show_number(from, arg->value.natural).text, og_type_name(type));
+                     og_show_number(from, arg->value.natural).text, og_type_name(type));
 }
 
 // Axes of different tensors may multiply past int64_t, and then saturate.
@@ -92,7 +81,7 @@ static opgen_status refuse_requirement(const struct evaluation *call,
     while (scalars) {
         int i = og_take_lowest(&scalars);
         og_phrase_add(&facts, "%s'%s' is %s", *facts.text ? ", " : " (", signature->params[i].name,
-                      show_number(signature->params[i].type, call->bits[i]).text);
+                      og_show_number(signature->params[i].type, call->bits[i]).text);
     }
     return OG_REFUSE(signature, "%s%s%s", requirement->message, facts.text, *facts.text ? ")" : "");
 }

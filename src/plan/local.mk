@@ -2,6 +2,7 @@ libruntime_la_SOURCES += src/plan/bind.c
 libruntime_la_SOURCES += src/plan/bind.h
 libruntime_la_SOURCES += src/plan/bind_match.c
 libruntime_la_SOURCES += src/plan/bind_memory.c
+libruntime_la_SOURCES += src/plan/bind_message.c
 libruntime_la_SOURCES += src/plan/bind_overlap.c
 libruntime_la_SOURCES += src/plan/bind_shapes.c
 libruntime_la_SOURCES += src/plan/bind_steps.h

@@ -59,23 +59,61 @@ static bool keys_agree_from(const struct og_key *a, const struct og_key *b, int 
     return a->length == b->length && memcmp(a->words + first, b->words + first, bytes) == 0;
 }
 
-const char *og_key_difference(const struct og_key *a, const struct og_key *b,
-                              const struct og_signature *signature) {
-    if (keys_agree_from(a, b, OG_KEY_SHAPES))
-        return NULL;
-    for (int at = OG_KEY_SHAPES; at < a->length || at < b->length;) {
-        uint64_t x = at < a->length ? a->words[at] : UINT64_MAX;
-        uint64_t y = at < b->length ? b->words[at] : UINT64_MAX;
-        size_t count = 1 + (size_t)(uint16_t)(x >> KEY_COUNT_SHIFT);
-        if (x != y || memcmp(a->words + at, b->words + at, count * sizeof x) != 0) {
-            int place = (int)((x < y ? x : y) >> KEY_PLACE_SHIFT);
-            return place < signature->param_count
-                       ? signature->params[place].name
-                       : signature->types[place - signature->param_count].name;
+// Past the key's end, a head that follows every argument's.
+static uint64_t head_at(const struct og_key *key, int at) {
+    return at < key->length ? key->words[at] : UINT64_MAX;
+}
+
+static int count_in_head(uint64_t head) {
+    return (uint16_t)(head >> KEY_COUNT_SHIFT);
+}
+
+// What describe_argument() took from the argument in `place`, which would start at `at`.
+static struct og_phrase show_argument(const struct og_key *key, int at, int place,
+                                      const struct og_signature *signature) {
+    uint64_t head = head_at(key, at);
+    if (head >> KEY_PLACE_SHIFT != (uint64_t)place)
+        return (struct og_phrase){"left out"};
+    const int64_t *words = (const int64_t *)key->words + at + 1;
+    int count = count_in_head(head), detail = (uint16_t)head;
+    struct og_phrase phrase = {""};
+    if (place >= signature->param_count) {
+        og_phrase_add(&phrase, "%s", og_type_name((opgen_type)detail));
+    } else if (signature->params[place].kind == OG_TENSOR) {
+        opgen_tensor tensor = {.rank = count / 2};
+        for (int d = 0; d < tensor.rank; d++) {
+            tensor.shape[d] = words[2 * d];
+            tensor.strides[d] = words[2 * d + 1];
         }
-        at += (int)count;
+        og_phrase_add(&phrase, "%s (%s)", og_type_name((opgen_type)detail),
+                      og_show_view(&tensor).text);
+    } else if (signature->params[place].kind == OG_AXES) {
+        return detail ? (struct og_phrase){"all"} : og_show_list(words, count);
+    } else {
+        return og_show_number(detail ? OPGEN_F64 : OPGEN_I64, (uint64_t)words[0]);
     }
-    return NULL;
+    return phrase;
+}
+
+opgen_status og_key_check_same(const struct og_key *planned, const struct og_key *called,
+                               const struct og_signature *signature) {
+    if (keys_agree_from(planned, called, OG_KEY_SHAPES))
+        return OPGEN_OK;
+    int at = OG_KEY_SHAPES;
+    uint64_t head = 0;
+    while ((head = head_at(planned, at)) == head_at(called, at) &&
+           memcmp(planned->words + at + 1, called->words + at + 1,
+                  (size_t)count_in_head(head) * sizeof head) == 0)
+        at += 1 + count_in_head(head);
+    int place = (int)((head < head_at(called, at) ? head : head_at(called, at)) >> KEY_PLACE_SHIFT);
+    return OG_REFUSE(signature,
+                     "'%s' is not as when the plan was made: it is %s, but was %s; only pointers "
+                     "and scalars may change",
+                     place < signature->param_count
+                         ? signature->params[place].name
+                         : signature->types[place - signature->param_count].name,
+                     show_argument(called, at, place, signature).text,
+                     show_argument(planned, at, place, signature).text);
 }
 
 bool og_keys_equal(const struct og_key *a, const struct og_key *b) {

@@ -22,9 +22,9 @@ struct og_key {
 // Fills in all but the first two words.
 void og_key_describe(struct og_key *key, const struct og_signature *signature,
                      const struct og_arguments *arguments);
-// The name of the first argument whose type, shape or strides differ between the keys; or NULL.
-const char *og_key_difference(const struct og_key *a, const struct og_key *b,
-                              const struct og_signature *signature);
+// Refuses a call in which an argument's type, shape or strides are not as planned.
+opgen_status og_key_check_same(const struct og_key *planned, const struct og_key *called,
+                               const struct og_signature *signature);
 bool og_keys_equal(const struct og_key *a, const struct og_key *b);
 
 struct og_prepared {

@@ -24,16 +24,28 @@ static opgen_status begin_call(struct og_call *call, opgen_module *module, const
     return OPGEN_OK;
 }
 
+// The binder's messages have the op's name already.
+static opgen_status with_op_name(const struct og_op *op, opgen_status status) {
+    if (status == OPGEN_OK || status == OPGEN_BAD_ARGUMENT)
+        return status;
+    return og_fail(status, "%s: %s", op->name, opgen_error());
+}
+
 // A fault in the arguments is reported even where there is no device.
 static opgen_status enter_call(struct og_call *call) {
-    opgen_status status = og_scope_enter(&call->scope, og_telling_pointer(&call->arguments));
+    int telling = og_telling_tensor(&call->arguments);
+    opgen_status status = og_scope_enter(
+        &call->scope, telling == OG_NONE ? NULL : og_tensor_of(&call->arguments, telling)->data);
     if (status == OPGEN_OK)
         return OPGEN_OK;
     const struct og_instance *instance = NULL;
     struct og_binding binding;
     struct og_geometry geometry;
     OG_TRY(og_call_bind(call->op, &call->arguments, &instance, &binding, &geometry));
-    return status;
+    if (status != OPGEN_BAD_ARGUMENT)
+        return status;
+    return OG_REFUSE(&instance->signature, "'%s' at %s", instance->signature.params[telling].name,
+                     opgen_error());
 }
 
 static opgen_status prepare_and_launch(struct og_call *call, unsigned flags,
@@ -52,10 +64,10 @@ static const opgen_options default_call_options;
 
 static opgen_status run_call(struct og_call *call, unsigned flags, struct og_prepared *likely,
                              const opgen_options *options) {
-    OG_TRY(enter_call(call));
+    OG_TRY(with_op_name(call->op, enter_call(call)));
     opgen_status status = prepare_and_launch(call, flags, likely, options);
     og_scope_leave(&call->scope);
-    return status;
+    return with_op_name(call->op, status);
 }
 
 opgen_status opgen_call(opgen_module *module, const char *op, const opgen_arg *args, size_t count,
@@ -83,7 +95,7 @@ opgen_status opgen_infer(opgen_module *module, const char *op, const opgen_arg *
 // The copies that these pointers need or, without pointers, those that any call needs.
 static opgen_status foresee_copies(const struct og_call *call, const struct og_prepared *prepared,
                                    struct og_operands *operands) {
-    if (og_telling_pointer(&call->arguments))
+    if (og_telling_tensor(&call->arguments) != OG_NONE)
         return og_bind_operands(prepared->instance, &call->arguments, &prepared->geometry,
                                 operands);
     const og_param_set none[OG_MAX_PARAMS] = {0};
@@ -161,7 +173,7 @@ opgen_status opgen_plan_create(opgen_module *module, const char *op, const opgen
         return og_no_memory();
     *made = (opgen_plan){.module = module, .op = found, .flags = flags};
     module->references++;
-    opgen_status status = fill_plan(made, args, count);
+    opgen_status status = with_op_name(found, fill_plan(made, args, count));
     if (status == OPGEN_OK)
         *plan = made;
     else
@@ -181,12 +193,7 @@ opgen_status opgen_plan_launch(opgen_plan *plan, const opgen_arg *args, size_t c
     struct og_call call;
     options = options ? options : &default_call_options;
     OG_TRY(begin_call(&call, plan->module, plan->op, args, count, options->flags));
-    const char *changed = og_key_difference(&plan->prepared->key, &call.key, signature);
-    if (changed)
-        return OG_REFUSE(signature,
-                         "'%s' is not as when the plan was made; only pointers and scalars may "
-                         "change, not types, shapes, strides or what is left out",
-                         changed);
+    OG_TRY(og_key_check_same(&plan->prepared->key, &call.key, signature));
     return run_call(&call, plan->flags | options->flags, plan->prepared, options);
 }
 

@@ -13,8 +13,8 @@ struct og_call {
     uint64_t key_words[OG_KEY_WORDS];
 };
 
-// The first address of a tensor that has elements, which tells the device; or NULL.
-const void *og_telling_pointer(const struct og_arguments *arguments);
+// The first tensor that has elements and an address, which tells the device; or OG_NONE.
+int og_telling_tensor(const struct og_arguments *arguments);
 
 // Chooses the instance and binds. A plan may be made without pointers, so memory is checked only if
 // there is one.

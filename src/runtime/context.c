@@ -13,6 +13,27 @@ void og_capture_restore(int mode) {
         og_cu.ThreadExchangeStreamCaptureMode(&mode);
 }
 
+enum fate { ALIVE, DESTROYED, UNKNOWN };
+
+static enum fate fate_of(const struct og_context *context) {
+    unsigned long long id = 0;
+    og_result result = og_cu.PointerGetAttribute(&id, OG_CU_POINTER_BUFFER_ID, context->witness);
+    if (result == 0)
+        return id == context->witness_id ? ALIVE : DESTROYED;
+    return result == OG_CU_INVALID_VALUE ? DESTROYED : UNKNOWN;
+}
+
+// In that context, once nothing is running.
+static void unload_context(const struct og_context *context, int entry_count) {
+    for (int i = 0; i < entry_count; i++)
+        if (context->entries[i].module)
+            og_cu.ModuleUnload(context->entries[i].module);
+    if (context->cubin)
+        og_cu.ModuleUnload(context->cubin);
+    if (context->witness)
+        og_cu.MemFree(context->witness);
+}
+
 // Stream-ordered memory belongs to no context, so it must be freed even if this one is gone.
 static void forget_context(struct og_context *context) {
     for (int i = 0; i < context->workspace_count; i++) {
@@ -49,21 +70,26 @@ static opgen_status start_context(opgen_module *module, struct og_context *conte
                        "the module was compiled for sm_%d, but the GPU is sm_%d; compile it with "
                        "--arch sm_%d",
                        module->manifest.arch, context->device.arch, context->device.arch);
+    OG_TRY(OG_CU(DriverGetVersion, &context->driver_version));
+    og_address witness = 0;
+    OG_TRY(OG_CU(MemAlloc, &witness, 1));
+    context->witness = witness;
+    OG_TRY(OG_CU(PointerGetAttribute, &context->witness_id, OG_CU_POINTER_BUFFER_ID, witness));
     pthread_mutex_lock(&module->lock);
     const struct og_image *cubins = module->cubins;
     pthread_mutex_unlock(&module->lock);
     return load_cubin(cubins, !module->image->is_cubin, context);
 }
 
-// Adds `fresh`, unless it is NULL or another thread was quicker. A handle that now has another id
-// was a context that has been destroyed, with the kernels that were loaded in it.
-static struct og_context *find_or_add_context(opgen_module *module, void *handle,
-                                              unsigned long long id, struct og_context *fresh) {
+// Adds `fresh`, unless it is NULL or another thread was quicker. Contexts that have been destroyed
+// are dropped then, so that a program that keeps making new ones does not pile them up.
+static struct og_context *find_or_add_context(opgen_module *module, unsigned long long id,
+                                              struct og_context *fresh) {
     pthread_mutex_lock(&module->lock);
     struct og_context **link = &module->contexts;
     while (*link && (*link)->id != id) {
         struct og_context *other = *link;
-        if (other->handle == handle) {
+        if (fresh && fate_of(other) == DESTROYED) {
             *link = other->next;
             forget_context(other);
         } else {
@@ -79,7 +105,7 @@ static struct og_context *find_or_add_context(opgen_module *module, void *handle
 
 opgen_status og_context_get(opgen_module *module, void *handle, unsigned long long id,
                             struct og_context **context) {
-    *context = find_or_add_context(module, handle, id, NULL);
+    *context = find_or_add_context(module, id, NULL);
     if (*context)
         return OPGEN_OK;
     struct og_context *fresh =
@@ -90,20 +116,18 @@ opgen_status og_context_get(opgen_module *module, void *handle, unsigned long lo
     fresh->id = id;
     opgen_status status = start_context(module, fresh);
     if (status == OPGEN_OK)
-        *context = find_or_add_context(module, handle, id, fresh);
+        *context = find_or_add_context(module, id, fresh);
     if (*context != fresh) {
-        if (fresh->cubin)
-            og_cu.ModuleUnload(fresh->cubin);
+        unload_context(fresh, 0);
         free(fresh);
     }
     return status;
 }
 
-static opgen_status explain_jit_failure(const struct og_manifest *manifest, const char *entry,
-                                        og_result result, const char *log) {
+static opgen_status explain_jit_failure(const struct og_manifest *manifest, int driver,
+                                        const char *entry, og_result result, const char *log) {
     opgen_status status = og_driver_fail(result, "cuModuleLoadDataEx");
-    int driver = 0;
-    if (result == OG_CU_UNSUPPORTED_PTX_VERSION && og_cu.DriverGetVersion(&driver) == 0)
+    if (result == OG_CU_UNSUPPORTED_PTX_VERSION)
         return og_fail(status,
                        "the module is PTX %d.%d, too new for this CUDA %d.%d driver; compile it "
                        "with an --arch older than sm_%d or to a .cubin, or update the driver",
@@ -116,8 +140,8 @@ static opgen_status explain_jit_failure(const struct og_manifest *manifest, cons
                    log);
 }
 
-static opgen_status compile_entry(const opgen_module *module, const struct og_entry *entry,
-                                  void **loaded) {
+static opgen_status compile_entry(const opgen_module *module, const struct og_context *context,
+                                  const struct og_entry *entry, void **loaded) {
     char *text = og_entry_module(&module->entries, entry), log[1024] = "";
     if (!text)
         return og_no_memory();
@@ -125,7 +149,10 @@ static opgen_status compile_entry(const opgen_module *module, const struct og_en
     void *values[] = {log, (void *)(sizeof log - 1)};
     og_result result = og_cu.ModuleLoadDataEx(loaded, text, 2, options, values);
     free(text);
-    return result ? explain_jit_failure(&module->manifest, entry->name, result, log) : OPGEN_OK;
+    if (result == 0)
+        return OPGEN_OK;
+    return explain_jit_failure(&module->manifest, context->driver_version, entry->name, result,
+                               log);
 }
 
 // Threads compile without the lock, so that warm calls and other kernels need not wait. If two load
@@ -134,7 +161,7 @@ static opgen_status load_entry(opgen_module *module, const struct og_context *co
                                const struct og_entry *entry, struct og_loaded_entry *kept) {
     struct og_loaded_entry fresh = {0};
     if (!context->cubin)
-        OG_TRY(compile_entry(module, entry, &fresh.module));
+        OG_TRY(compile_entry(module, context, entry, &fresh.module));
     opgen_status status = OG_CU(ModuleGetFunction, &fresh.function,
                                 context->cubin ? context->cubin : fresh.module, entry->name);
     pthread_mutex_lock(&module->lock);
@@ -171,30 +198,16 @@ opgen_status og_context_function(opgen_module *module, struct og_context *contex
     return status;
 }
 
-// False if the context has been destroyed.
-static bool push_if_alive(const struct og_context *context) {
-    unsigned long long id = 0;
-    return og_cu.CtxGetId(context->handle, &id) == 0 && id == context->id &&
-           og_cu.CtxPushCurrent(context->handle) == 0;
-}
-
-static void unload_kernels(const struct og_context *context, int entry_count) {
-    og_cu.CtxSynchronize();
-    for (int i = 0; i < entry_count; i++)
-        if (context->entries[i].module)
-            og_cu.ModuleUnload(context->entries[i].module);
-    if (context->cubin)
-        og_cu.ModuleUnload(context->cubin);
-}
-
 void og_contexts_free(opgen_module *module) {
     while (module->contexts) {
         struct og_context *context = module->contexts;
         module->contexts = context->next;
         int mode = og_capture_relax();
-        bool alive = push_if_alive(context);
-        if (alive)
-            unload_kernels(context, module->entries.count);
+        bool alive = fate_of(context) == ALIVE && og_cu.CtxPushCurrent(context->handle) == 0;
+        if (alive) {
+            og_cu.CtxSynchronize();
+            unload_context(context, module->entries.count);
+        }
         forget_context(context);
         void *popped = NULL;
         if (alive)

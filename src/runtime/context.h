@@ -26,7 +26,12 @@ struct og_context {
     struct og_context *next;
     void *handle;
     unsigned long long id; // unlike the handle, never reused
+    // The driver must not be shown a destroyed context's handle, and does not say when it destroys
+    // one. But it then frees this byte, and never gives another allocation the same id.
+    og_address witness;
+    unsigned long long witness_id;
     struct og_device device;
+    int driver_version;
     void *cubin; // the loaded module of one that fits the device, or NULL
 
     // These change under the module's lock.

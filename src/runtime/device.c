@@ -51,18 +51,17 @@ static opgen_status read_device(struct og_device *device, char *name) {
     const struct {
         int attribute, *value;
     } facts[] = {
-        // The numbers are those of CUdevice_attribute.
-        {75, &major},
-        {76, &minor},
-        {16, &device->multiprocessors},
-        {39, &device->threads_per_multiprocessor},
-        {106, &device->blocks_per_multiprocessor},
-        {82, &device->registers_per_multiprocessor},
-        {81, &device->shared_per_multiprocessor},
-        {97, &device->shared_per_block},
-        {111, &device->shared_reserved},
-        {38, &device->l2_bytes},
-        {95, &cooperative},
+        {OG_CU_DEVICE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {OG_CU_DEVICE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {OG_CU_DEVICE_MULTIPROCESSOR_COUNT, &device->multiprocessors},
+        {OG_CU_DEVICE_MAX_THREADS_PER_MULTIPROCESSOR, &device->threads_per_multiprocessor},
+        {OG_CU_DEVICE_MAX_BLOCKS_PER_MULTIPROCESSOR, &device->blocks_per_multiprocessor},
+        {OG_CU_DEVICE_MAX_REGISTERS_PER_MULTIPROCESSOR, &device->registers_per_multiprocessor},
+        {OG_CU_DEVICE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, &device->shared_per_multiprocessor},
+        {OG_CU_DEVICE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &device->shared_per_block},
+        {OG_CU_DEVICE_RESERVED_SHARED_MEMORY_PER_BLOCK, &device->shared_reserved},
+        {OG_CU_DEVICE_L2_CACHE_SIZE, &device->l2_bytes},
+        {OG_CU_DEVICE_COOPERATIVE_LAUNCH, &cooperative},
     };
     OG_TRY(OG_CU(CtxGetDevice, &handle));
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)

@@ -4,9 +4,19 @@
 
 #include <string.h>
 
-static og_result launch_kernel(const struct og_launch *launch, void *function, void *params,
+// Older graphs have no edge that lets a kernel start early. Waiting in full is always right.
+static bool may_overlap(const struct og_context *context, void *stream) {
+    int capturing = 0;
+    return context->driver_version >= OG_CU_VERSION_OF_OVERLAP_IN_GRAPHS ||
+           (og_cu.StreamIsCapturing(stream, &capturing) == 0 && !capturing);
+}
+
+static og_result launch_kernel(const struct og_prepared *prepared, int index, void *params,
                                void *stream) {
-    if (!launch->cooperative && !launch->overlaps)
+    const struct og_launch *launch = &prepared->launches.items[index];
+    void *function = prepared->functions[index];
+    bool overlaps = launch->overlaps && may_overlap(prepared->context, stream);
+    if (!launch->cooperative && !overlaps)
         return og_cu.LaunchKernel(function, launch->grid, 1, 1, launch->block, 1, 1,
                                   launch->shared_bytes, stream, &params, NULL);
     struct og_launch_attribute attributes[] = {
@@ -17,7 +27,7 @@ static og_result launch_kernel(const struct og_launch *launch, void *function, v
         .shared_bytes = launch->shared_bytes,
         .stream = stream,
         .attributes = launch->cooperative ? attributes : attributes + 1,
-        .attribute_count = (unsigned)(launch->cooperative + launch->overlaps),
+        .attribute_count = (unsigned)(launch->cooperative + overlaps),
     };
     return og_cu.LaunchKernelEx(&config, function, &params, NULL);
 }
@@ -44,8 +54,7 @@ static opgen_status fail_launch(struct og_prepared *prepared, int index,
         *may_retry = !launches_overwrite(&prepared->launches, index, operands);
     }
     opgen_status status = og_driver_fail(result, "the launch");
-    return og_fail(status, "%s: kernel %s: %s", prepared->instance->signature.name,
-                   launch->variant->entry, opgen_error());
+    return og_fail(status, "kernel %s: %s", launch->variant->entry, opgen_error());
 }
 
 static opgen_status queue_work(const opgen_module *module, struct og_prepared *prepared,
@@ -60,7 +69,7 @@ static opgen_status queue_work(const opgen_module *module, struct og_prepared *p
         _Alignas(16) unsigned char params[OG_MAX_PARAM_BYTES];
         memcpy(params, launch->params, (size_t)launch->param_bytes);
         og_apply_patches(launch, placement, params);
-        og_result result = launch_kernel(launch, prepared->functions[i], params, stream);
+        og_result result = launch_kernel(prepared, i, params, stream);
         if (result != 0)
             return fail_launch(prepared, i, placement->operands, result, may_retry);
         if (module->observer)
@@ -84,9 +93,13 @@ static opgen_status check_workspace(const struct og_prepared *prepared,
     for (og_param_set rest = prepared->geometry.filled; rest;) {
         int i = og_take_lowest(&rest);
         struct og_span span = prepared->geometry.spans[i];
-        if (operands->bits[i] + (uint64_t)span.low < begin + needed &&
-            begin < operands->bits[i] + (uint64_t)span.high)
-            return OG_REFUSE(signature, "the workspace overlaps '%s'", signature->params[i].name);
+        uint64_t low = operands->bits[i] + (uint64_t)span.low;
+        if (low < begin + needed && begin < operands->bits[i] + (uint64_t)span.high)
+            return OG_REFUSE(signature,
+                             "the workspace overlaps '%s': this call uses %zu bytes at %p, and "
+                             "the tensor %zu at %p",
+                             signature->params[i].name, needed, options->workspace,
+                             (size_t)(span.high - span.low), (void *)(uintptr_t)low);
     }
     return OPGEN_OK;
 }

@@ -4,16 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-const void *og_telling_pointer(const struct og_arguments *arguments) {
+int og_telling_tensor(const struct og_arguments *arguments) {
     for (og_param_set rest = arguments->tensors; rest;) {
-        const opgen_tensor *tensor = og_tensor_of(arguments, og_take_lowest(&rest));
+        int i = og_take_lowest(&rest);
+        const opgen_tensor *tensor = og_tensor_of(arguments, i);
         bool filled = tensor->data != NULL;
         for (int d = 0; d < tensor->rank; d++)
             filled &= tensor->shape[d] > 0;
         if (filled)
-            return tensor->data;
+            return i;
     }
-    return NULL;
+    return OG_NONE;
 }
 
 opgen_status og_call_bind(const struct og_op *op, const struct og_arguments *arguments,
@@ -23,8 +24,8 @@ opgen_status og_call_bind(const struct og_op *op, const struct og_arguments *arg
     OG_TRY(og_check_complete(op->signatures[0], arguments, false));
     OG_TRY(og_choose_matched(op->signatures, op->instance_count, arguments, &chosen));
     *instance = &op->instances[chosen];
-    return og_bind_matched(op->signatures[chosen], arguments, og_telling_pointer(arguments) != NULL,
-                           binding, geometry);
+    return og_bind_matched(op->signatures[chosen], arguments,
+                           og_telling_tensor(arguments) != OG_NONE, binding, geometry);
 }
 
 // The planner estimates a kernel's registers; only the loaded kernel shows how many blocks fit.

@@ -36,12 +36,6 @@ static int free_sample(void **state) {
     return 0;
 }
 
-static void *new_stream(void) {
-    void *stream = NULL;
-    assert_ok(OG_CU(StreamCreate, &stream, OG_CU_STREAM_NON_BLOCKING));
-    return stream;
-}
-
 // Of the vector with itself, into element `index` of `results`.
 static opgen_status square(const opgen_tensor *vector, const opgen_tensor *results, int index,
                            void *stream) {
@@ -157,18 +151,36 @@ static void assert_squares_here(void) {
     assert_ok(opgen_free(vector.data) || opgen_free(result.data));
 }
 
+static og_result (*push_context)(void *context);
+static int pushes;
+
+static og_result count_push(void *context) {
+    pushes++;
+    return push_context(context);
+}
+
+static void square_in_a_passing_context(void) {
+    void *context = NULL;
+    assert_ok(OG_CU(CtxCreate, &context, NULL, 0, 0, 0));
+    assert_squares_here();
+    assert_ok(OG_CU(CtxDestroy, context));
+}
+
 static void outlives_its_contexts(void **state) {
     (void)state;
     uint64_t allocations = sim_statistics().allocations;
-    for (int round = 0; round < 2; round++) {
-        void *context = NULL;
-        assert_ok(OG_CU(CtxCreate, &context, NULL, 0, 0, 0));
-        assert_squares_here();
-        assert_ok(OG_CU(CtxDestroy, context));
-    }
+    square_in_a_passing_context();
+    square_in_a_passing_context();
+    assert_null(module->contexts->next);
     assert_squares_here();
+    square_in_a_passing_context();
+    // Only the context that lives may be entered.
+    push_context = og_cu.CtxPushCurrent;
+    og_cu.CtxPushCurrent = count_push;
     opgen_module_free(module);
+    og_cu.CtxPushCurrent = push_context;
     module = NULL;
+    assert_int_equal(pushes, 1);
     assert_int_equal(sim_statistics().allocations, allocations);
 }
 
@@ -192,6 +204,30 @@ static void follows_the_pointers_to_their_device(void **state) {
     assert_centered(&worker.y, 6);
     assert_ok(opgen_free(worker.x.data) || opgen_free(worker.y.data) ||
               OG_CU(CtxPopCurrent, &popped));
+}
+
+static void an_old_driver_captures_no_overlap(void **state) {
+    (void)state;
+    if (!on_simulator())
+        skip();
+    struct compilation compiled = compile_ops(source_path("tests/runtime/sample.op"), NULL, 90);
+    opgen_options options = {.stream = new_stream()};
+    for (int driver = 12020; driver <= 12030; driver += 10) {
+        void *graph = NULL, *executable = NULL;
+        assert_true(sim_configure_text(arena_printf(&test_arena, "devices=2,driver=%d", driver)));
+        opgen_module *hopper = load_ptx(&compiled.ptx);
+        assert_ok(opgen_call(hopper, "scale", ARGS(NAMED(x), NAMED(y)), &options));
+        assert_true(sim_statistics().programmatic);
+        assert_ok(OG_CU(StreamBeginCapture, options.stream, OG_CU_CAPTURE_GLOBAL));
+        assert_ok(opgen_call(hopper, "scale", ARGS(NAMED(x), NAMED(y)), &options));
+        assert_ok(OG_CU(StreamEndCapture, options.stream, &graph) ||
+                  OG_CU(GraphInstantiateWithFlags, &executable, graph, 0) ||
+                  OG_CU(GraphLaunch, executable, options.stream));
+        assert_int_equal(sim_statistics().programmatic, driver == 12030);
+        assert_ok(OG_CU(GraphExecDestroy, executable) || OG_CU(GraphDestroy, graph));
+        opgen_module_free(hopper);
+    }
+    assert_ok(OG_CU(StreamDestroy, options.stream));
 }
 
 static void names_a_target_that_is_too_new(void **state) {
@@ -221,6 +257,7 @@ int main(void) {
         WITH_SAMPLE(follows_the_pointers_to_their_device),
         WITH_SAMPLE(names_a_target_that_is_too_new),
         WITH_SAMPLE(outlives_its_contexts),
+        WITH_SAMPLE(an_old_driver_captures_no_overlap),
     };
     return cmocka_run_group_tests(tests, start, NULL);
 }

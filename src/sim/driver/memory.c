@@ -11,6 +11,7 @@ struct allocation {
     struct region region;
     struct context *context;
     const void *owner; // the context, the recording that allocated it, or NULL for a pool
+    uint64_t id;
     int device;
     bool registered; // the host's own, which every device can reach
 };
@@ -83,6 +84,7 @@ static void insert(struct allocation *allocation, void *bytes, size_t size, stru
     allocation->region.size = size;
     allocation->context = context;
     allocation->owner = owner;
+    allocation->id = sim_new_id();
     allocation->device = context->device;
     size_t place = first_above((uintptr_t)bytes);
     memmove(&allocations[place + 1], &allocations[place], (count++ - place) * sizeof *allocations);
@@ -228,7 +230,15 @@ void do_MemGetAddressRange_v2(cu_address *start, size_t *size, cu_address addres
 }
 
 void do_PointerGetAttribute(void *value, int which, cu_address address) {
-    enum { OWNER = 1, MEMORY_TYPE, DEVICE_POINTER, ORDINAL = 9, RANGE_START = 11, RANGE_SIZE };
+    enum {
+        OWNER = 1,
+        MEMORY_TYPE,
+        DEVICE_POINTER,
+        ID = 7,
+        ORDINAL = 9,
+        RANGE_START = 11,
+        RANGE_SIZE
+    };
     enum { HOST_MEMORY = 1, DEVICE_MEMORY };
     const struct allocation *allocation = holding(address, 1);
     if (which == OWNER)
@@ -237,6 +247,8 @@ void do_PointerGetAttribute(void *value, int which, cu_address address) {
         *(unsigned *)value = allocation->registered ? HOST_MEMORY : DEVICE_MEMORY;
     else if (which == DEVICE_POINTER || which == RANGE_START)
         *(cu_address *)value = which == RANGE_START ? allocation->region.start : address;
+    else if (which == ID)
+        *(unsigned long long *)value = allocation->id;
     else if (which == ORDINAL)
         *(int *)value = allocation->device;
     else if (which == RANGE_SIZE)
