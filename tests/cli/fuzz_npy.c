@@ -1,6 +1,5 @@
-// A libFuzzer target for the .npy reader: whatever it takes must survive being written and read.
-//   clang -g -O1 -fsanitize=fuzzer,address,undefined -D__SANITIZE_ADDRESS__ -Iinclude -Isrc
-//       tests/cli/fuzz_npy.c src/cli/{npy,tensor}.c src/base/{arena,text}.c build/.libs/libopgen.a
+// A libFuzzer target for the .npy reader; scripts/fuzz.sh runs it. Whatever the reader takes must
+// survive being written and read again.
 #include "cli/npy.h"
 
 #include <stdlib.h>

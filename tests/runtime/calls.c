@@ -88,12 +88,7 @@ static void checks_a_warm_call_too(void **state) {
 }
 
 static opgen_options zeroed_workspace(size_t size) {
-    opgen_options options = {.workspace_size = size};
-    void *zeros = test_calloc(size, 1);
-    assert_ok(opgen_malloc(&options.workspace, size));
-    assert_ok(opgen_copy_to_device(options.workspace, zeros, size));
-    test_free(zeros);
-    return options;
+    return (opgen_options){.workspace = device_bytes(size, 0), .workspace_size = size};
 }
 
 static void a_plan_takes_other_pointers(void **state) {
@@ -150,11 +145,6 @@ static void cooperates_unless_told_not_to(void **state) {
     assert_ok(opgen_free(x.data) || opgen_free(y.data));
 }
 
-static opgen_module *load_library_file(const char *name) {
-    struct compilation compiled = compile_ops(source_path(name), NULL, 80);
-    return load_ptx(&compiled.ptx);
-}
-
 static opgen_tensor device_values(int64_t count, const float *values) {
     opgen_tensor vector = device_vector(count, 0);
     assert_ok(opgen_copy_to_device(vector.data, values, (size_t)count * sizeof *values));
@@ -166,7 +156,8 @@ static opgen_tensor device_values(int64_t count, const float *values) {
 
 static void typed_batchnorm(void **state) {
     (void)state;
-    opgen_module *norm = load_library_file("ops/batchnorm.op");
+    struct compilation compiled = compile_ops(source_path("ops/batchnorm.op"), NULL, 80);
+    opgen_module *norm = load_ptx(&compiled.ptx);
     opgen_tensor all = device_values(14, (float[14]){1, 2, 3, 4, 3, 10, 0, 1});
     opgen_tensor x = VIEW(all.data, OPGEN_F32, 4, 1),
                  y = VIEW((float *)all.data + 10, OPGEN_F32, 4, 1);
@@ -194,8 +185,8 @@ static void typed_batchnorm(void **state) {
 
 static void typed_dot_and_broadcast(void **state) {
     (void)state;
-    opgen_module *dot = load_library_file("ops/dot.op"),
-                 *broadcast = load_library_file("ops/broadcast.op");
+    opgen_module *dot = load_library_op("dot", "dot", OPGEN_F32, 80),
+                 *broadcast = load_library_op("broadcast", "broadcast", OPGEN_F32, 80);
     opgen_tensor all = device_values(12, (float[12]){1, 2, 3, 1, 0, 0});
     opgen_tensor x = slice(all, 2, 3, -1), y = slice(all, 3, 3, 1);
     opgen_tensor out = opgen_contiguous((float *)all.data + 6, OPGEN_F32, 0, NULL);
@@ -210,39 +201,6 @@ static void typed_dot_and_broadcast(void **state) {
     assert_ok(opgen_free(all.data));
 }
 
-// What users have stored must keep working.
-static void runs_each_stored_format(void **state) {
-    (void)state;
-    opgen_tensor x = device_vector(length, 1), y = device_vector(length, 2), result = y;
-    result.rank = 0;
-    for (int format = 1; format <= OG_MANIFEST_VERSION; format++) {
-        opgen_module *old = NULL;
-        const char *name = arena_printf(&test_arena, "tests/runtime/format%d.ptx", format);
-        assert_ok(opgen_module_load_file(source_path(name), &old));
-        assert_ok(opgen_call(old, "center", ARGS(NAMED(x), NAMED(y)), NULL));
-        assert_centered(&y, 1);
-        assert_ok(opgen_call(old, "scale", ARGS(NAMED(x), NAMED(y)), NULL));
-        assert_ok(opgen_call(old, "flip", ARGS(opgen_arg_tensor("x", &y)), NULL));
-        for (int i = 0; i < 20; i++)
-            assert_true(read_element(&y, i) == 2 * pattern(1, length - 1 - i));
-        assert_ok(opgen_call(old, "inner", ARGS(NAMED(x), opgen_arg_tensor("y", &x), NAMED(result)),
-                             NULL));
-        assert_true(read_element(&result, 0) == inner_of_patterns(1, 1, length));
-        opgen_tensor rows = VIEW(x.data, OPGEN_F32, 100, 64), sums = slice(y, 0, 64, 1);
-        assert_ok(opgen_call(old, "columns",
-                             ARGS(opgen_arg_tensor("x", &rows), opgen_arg_tensor("y", &sums)),
-                             NULL));
-        for (int column = 0; column < 64; column++) {
-            float sum = 0;
-            for (int row = 0; row < 100; row++)
-                sum += pattern(1, row * 64 + column);
-            assert_true(read_element(&sums, column) == sum);
-        }
-        opgen_module_free(old);
-    }
-    assert_ok(opgen_free(x.data) || opgen_free(y.data));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(works_in_place),
@@ -254,7 +212,6 @@ int main(void) {
         cmocka_unit_test(cooperates_unless_told_not_to),
         cmocka_unit_test(typed_batchnorm),
         cmocka_unit_test(typed_dot_and_broadcast),
-        cmocka_unit_test(runs_each_stored_format),
     };
     return cmocka_run_group_tests(tests, start, finish);
 }

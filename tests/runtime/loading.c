@@ -131,7 +131,7 @@ static void refuses_foreign_files(void **state) {
     assert_status(opgen_module_load_file("no such.ptx", &module), OPGEN_BAD_MODULE,
                   "no such.ptx: No such file");
     assert_status(opgen_module_load_file(".", &module), OPGEN_BAD_MODULE, "directory");
-    const char newer[] = OG_MANIFEST_MAGIC "2 and whatever follows";
+    const char newer[] = OG_MANIFEST_MAGIC "1000 and whatever follows";
     assert_status(read_manifest(newer, sizeof newer - 1), OPGEN_BAD_MODULE, "use a newer libopgen");
 }
 

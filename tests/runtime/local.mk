@@ -1,5 +1,6 @@
 check_LIBRARIES += tests/runtime/libsupport.a
-tests_runtime_libsupport_a_SOURCES = tests/runtime/support.c tests/runtime/support.h
+tests_runtime_libsupport_a_SOURCES = tests/runtime/support.c tests/runtime/support.h \
+    tests/runtime/ways.c tests/runtime/ways.h
 runtime_test_libs = tests/runtime/libsupport.a $(LDADD)
 EXTRA_DIST += tests/runtime/sample.op
 
@@ -16,12 +17,17 @@ tests_runtime_failures_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,
 
 unit_tests += tests/runtime/calls
 tests_runtime_calls_LDADD = $(runtime_test_libs)
-EXTRA_DIST += tests/runtime/format1.ptx
+
+unit_tests += tests/runtime/stored
+tests_runtime_stored_LDADD = $(runtime_test_libs)
+EXTRA_DIST += tests/runtime/format1.ptx tests/runtime/format1b.ptx
 
 unit_tests += tests/runtime/hosting
 tests_runtime_hosting_LDADD = $(runtime_test_libs)
 
 unit_tests += tests/runtime/endurance
+tests_runtime_endurance_SOURCES = tests/runtime/endurance.c tests/runtime/strangers.c \
+    tests/runtime/strangers.h
 tests_runtime_endurance_LDADD = $(runtime_test_libs)
 
 script_tests += tests/runtime/library.sh

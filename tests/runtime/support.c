@@ -21,18 +21,36 @@ const char *source_path(const char *relative) {
     return arena_printf(&test_arena, "%s/%s", root ? root : "..", relative);
 }
 
-static bool is_f32(const struct og_signature *signature, void *context) {
-    (void)context;
-    return signature->type_count == 0 || signature->types[0].type == OPGEN_F32;
+struct choice {
+    const char *op; // NULL: all
+    opgen_type type;
+};
+
+static bool is_chosen(const struct og_signature *signature, void *context) {
+    const struct choice *choice = context;
+    return (!choice->op || strcmp(signature->name, choice->op) == 0) &&
+           (signature->type_count == 0 || signature->types[0].type == choice->type);
 }
 
-struct compilation compile_ops(const char *path, const char *source, int arch) {
-    struct compile_options options = {.path = path, .text = source, .arch = arch, .wanted = is_f32};
+static struct compilation compile_chosen(const char *path, const char *source, int arch,
+                                         struct choice choice) {
+    struct compile_options options = {
+        .path = path, .text = source, .arch = arch, .wanted = is_chosen, .context = &choice};
     struct diagnostics diagnostics = {.text.arena = &test_arena};
     struct compilation result;
     if (!compile(&test_arena, &options, &diagnostics, &result))
         fail_msg("%s", text_string(&diagnostics.text));
     return result;
+}
+
+struct compilation compile_ops(const char *path, const char *source, int arch) {
+    return compile_chosen(path, source, arch, (struct choice){NULL, OPGEN_F32});
+}
+
+opgen_module *load_library_op(const char *file, const char *op, opgen_type type, int arch) {
+    const char *path = source_path(arena_printf(&test_arena, "ops/%s.op", file));
+    struct compilation compiled = compile_chosen(path, NULL, arch, (struct choice){op, type});
+    return load_ptx(&compiled.ptx);
 }
 
 opgen_module *load_ptx(const struct text *ptx) {
@@ -48,6 +66,26 @@ bool on_simulator(void) {
 
 void open_device(void) {
     assert_ok(on_simulator() ? og_driver_use(sim_get_proc_address) : og_driver_use_gpu());
+}
+
+int runnable_arch(int wanted) {
+    struct og_device device;
+    assert_ok(og_current_device(&device, NULL));
+    return device.arch < wanted ? device.arch : wanted;
+}
+
+void *new_stream(void) {
+    void *stream = NULL;
+    assert_ok(OG_CU(StreamCreate, &stream, OG_CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+void *device_bytes(size_t size, unsigned char value) {
+    void *device = NULL, *host = memset(test_malloc(size), value, size);
+    assert_ok(opgen_malloc(&device, size));
+    assert_ok(opgen_copy_to_device(device, host, size));
+    test_free(host);
+    return device;
 }
 
 float pattern(int seed, int64_t index) {

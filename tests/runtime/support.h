@@ -33,10 +33,18 @@ const char *source_path(const char *relative);
 // Compiles the f32 instances of `source` or, if that is NULL, of the file.
 struct compilation compile_ops(const char *path, const char *source, int arch);
 opgen_module *load_ptx(const struct text *ptx);
+// One op of ops/FILE.op, in one type.
+opgen_module *load_library_op(const char *file, const char *op, opgen_type type, int arch);
 
 // Opens the device that OPGEN_DEVICE names, by default the simulator.
 void open_device(void);
 bool on_simulator(void);
+// `wanted`, or the device's own target if that is older.
+int runnable_arch(int wanted);
+// In the current context.
+void *new_stream(void);
+// Memory whose every byte is `value`, for opgen_free().
+void *device_bytes(size_t size, unsigned char value);
 
 // Small integers, so that sums are exact in any order.
 float pattern(int seed, int64_t index);
