@@ -4,6 +4,7 @@ libcompiler_a_SOURCES += src/emit/columns.c
 libcompiler_a_SOURCES += src/emit/compile.c
 libcompiler_a_SOURCES += src/emit/compile.h
 libcompiler_a_SOURCES += src/emit/crosswise.c
+libcompiler_a_SOURCES += src/emit/declared.c
 libcompiler_a_SOURCES += src/emit/emitter.h
 libcompiler_a_SOURCES += src/emit/entries.c
 libcompiler_a_SOURCES += src/emit/entries.h

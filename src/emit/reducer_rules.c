@@ -122,10 +122,10 @@ static struct outcome finish_plain(const struct reducing *r, const m_value *stat
 // ---- Mean and variance: sums of x - centre and its square, with the centre kept near the mean.
 // The first sum holds what rounding took from the centre, so a large mean costs no accuracy.
 
-enum { COUNT, CENTRE, LINEAR, SQUARED };
+enum { COUNT, CENTRE, LINEAR, SQUARED, MOMENT_FIELDS };
 
 static void start_moments(const struct reducing *r, m_value *state) {
-    for (int field = 0; field < STATE_FIELDS; field++)
+    for (int field = 0; field < MOMENT_FIELDS; field++)
         state[field] = number(r, 0);
 }
 
@@ -150,8 +150,9 @@ static m_value minus(const struct reducing *r, m_value x, m_value centre) {
 static void prime_moments(const struct reducing *r, m_value *state, const struct batch *batch) {
     struct m_kernel *k = r->k;
     m_value first = fold(k, OG_ADD, batch->values[0], batch->size);
+    // Where the sum overflows, any one of its terms will do.
     if (batch->size > 1)
-        first = m_mul(k, first, number(r, 1.0 / batch->size));
+        first = finite_or(r, m_mul(k, first, number(r, 1.0 / batch->size)), batch->values[0][0]);
     m_value begins = m_and(k, is_zero(k, state[COUNT]), batch->valid[0]);
     state[CENTRE] = m_select(k, m_and(k, begins, is_finite(r, first)), first, state[CENTRE]);
 }
@@ -177,7 +178,7 @@ static void merge_moments(const struct reducing *r, m_value *state, const m_valu
     m_value weight = m_mul(k, other[COUNT], rough_inverse(r, count));
     m_value between = m_mad(k, m_sub(k, other[CENTRE], state[CENTRE]), weight, state[CENTRE]);
     m_value centre = m_select(k, is_zero(k, state[COUNT]), other[CENTRE], between);
-    m_value moved[STATE_FIELDS] = {other[0], other[1], other[2], other[3]};
+    m_value moved[MOMENT_FIELDS] = {other[0], other[1], other[2], other[3]};
     recentre(r, state, centre);
     recentre(r, moved, centre);
     state[COUNT] = count;
@@ -358,6 +359,10 @@ static struct outcome finish_position(const struct reducing *r, const m_value *s
     return (struct outcome){.result = state[POSITION]};
 }
 
+int state_size(const struct reducer *reducer) {
+    return reducer->kind == IR_DECLARED ? reducer->result->operand_count + 1 : MOMENT_FIELDS;
+}
+
 const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
 #define RULE(name) start_##name, step_##name, merge_##name, finish_##name
     static const struct reducer_rule rules[IR_REDUCTION_COUNT] = {
@@ -374,5 +379,5 @@ const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
         [IR_ANY] = {RULE(plain), .lopsided = false},
         [IR_ALL] = {RULE(plain), .lopsided = false},
     };
-    return &rules[kind];
+    return kind == IR_DECLARED ? &declared_rule : &rules[kind];
 }

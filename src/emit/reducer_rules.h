@@ -4,8 +4,6 @@
 
 #include "emit/emitter.h"
 
-enum { STATE_FIELDS = 4 };
-
 struct reducing {
     struct emitter *e;
     struct m_kernel *k;
@@ -27,11 +25,12 @@ struct outcome {
     m_value result, centre;
 };
 
-// A state is STATE_FIELDS values, of which the unused are M_NOTHING.
+// A state is state_size() values, of which the unused are M_NOTHING.
 struct reducer_rule {
     void (*start)(const struct reducing *r, m_value *state);
     void (*step)(const struct reducing *r, m_value *state, const struct batch *batch);
     void (*merge)(const struct reducing *r, m_value *state, const m_value *other);
+    // NULL where the fields themselves are the results.
     struct outcome (*finish)(const struct reducing *r, const m_value *state);
     // These two may be NULL. They keep a long run of steps accurate: one comes before the first
     // step, and the other after it and then every few.
@@ -40,7 +39,9 @@ struct reducer_rule {
     bool lopsided; // merge(a, b) and merge(b, a) may round differently
 };
 
+extern const struct reducer_rule declared_rule;
 const struct reducer_rule *reducer_rule(enum ir_reduction kind);
+int state_size(const struct reducer *reducer);
 
 // Whether a running state has a TOTAL, with only its latest terms in field 0.
 enum { TOTAL = 1 };

@@ -14,7 +14,7 @@ static bool next_member(struct emitter *e, int round, struct member *member) {
         const struct reducer *reducer = &e->rounds.reducers.items[member->next++];
         if (reducer->round != round)
             continue;
-        member->at += member->rule ? STATE_FIELDS : 0;
+        member->at += member->rule ? state_size(member->reducing.reducer) : 0;
         member->rule = reducer_rule(reducer->kind);
         member->reducing = (struct reducing){e, e->k, reducer, reducer->input->type};
         return true;
@@ -23,7 +23,10 @@ static bool next_member(struct emitter *e, int round, struct member *member) {
 }
 
 struct record start_partial(struct emitter *e, int round) {
-    struct record partial = new_record(e, STATE_FIELDS * e->rounds.reducers.count);
+    int size = 0;
+    for (struct member m = {0}; next_member(e, round, &m);)
+        size += state_size(m.reducing.reducer);
+    struct record partial = new_record(e, size);
     for (struct member m = {0}; next_member(e, round, &m);)
         m.rule->start(&m.reducing, partial.values + m.at);
     return partial;
@@ -123,8 +126,14 @@ static void set_result(struct emitter *e, const struct member *m, const struct i
 
 void finish_partial(struct emitter *e, int round, struct record partial) {
     for (struct member m = {0}; next_member(e, round, &m);) {
+        const struct reducer *reducer = m.reducing.reducer;
+        if (!m.rule->finish) {
+            for (int i = 0; i < reducer->result->operand_count; i++)
+                set_result(e, &m, reducer->fields[i], partial.values[m.at + i]);
+            continue;
+        }
         struct outcome outcome = m.rule->finish(&m.reducing, partial.values + m.at);
-        set_result(e, &m, m.reducing.reducer->result, outcome.result);
-        set_result(e, &m, m.reducing.reducer->centre, outcome.centre);
+        set_result(e, &m, reducer->result, outcome.result);
+        set_result(e, &m, reducer->centre, outcome.centre);
     }
 }

@@ -18,11 +18,10 @@ static m_value build_operator(struct emitter *e, const struct ir_value *value, b
     return apply_operator(e, value->op, coarse, operands);
 }
 
-static m_value inline_function(struct emitter *e, const struct ir_function *function,
-                               const m_value *arguments) {
-    m_value *values = ARENA_ARRAY(e->arena, m_value, function->graph.values.count);
-    for (int id = 0; id < function->graph.values.count; id++) {
-        const struct ir_value *value = function->graph.values.items[id];
+m_value *inline_graph(struct emitter *e, const struct ir_graph *graph, const m_value *arguments) {
+    m_value *values = ARENA_ARRAY(e->arena, m_value, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
         m_value operands[3] = {0};
         for (int i = 0; i < value->operand_count; i++)
             operands[i] = values[value->operands[i]->id];
@@ -30,14 +29,16 @@ static m_value inline_function(struct emitter *e, const struct ir_function *func
                      : value->kind == IR_CONSTANT ? m_bits(value->type, value->bits)
                                                   : build_operator(e, value, false, operands);
     }
-    return values[function->result->id];
+    return values;
 }
 
 m_value apply_operator(struct emitter *e, enum og_operator op, bool coarse,
                        const m_value *operands) {
-    if ((int)op >= OG_FIRST_MATH_OPERATOR)
-        return inline_function(e, ir_prelude_function(e->prelude, op, operands[0].type, coarse),
-                               operands);
+    if ((int)op >= OG_FIRST_MATH_OPERATOR) {
+        const struct ir_function *function =
+            ir_prelude_function(e->prelude, op, operands[0].type, coarse);
+        return inline_graph(e, &function->graph, operands)[function->result->id];
+    }
     int arity = og_operator_arity(op);
     return m_apply(e->k, op, operands[0], arity > 1 ? operands[1] : M_ALWAYS,
                    arity > 2 ? operands[2] : M_ALWAYS);

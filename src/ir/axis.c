@@ -129,8 +129,8 @@ bool sema_axis_list(struct sema *sema, const ast_names *names, struct ir_axis_li
         struct ast_name name = names->items[i];
         int axis = sema->scope->function ? OG_NONE : sema_find_axis(sema->signature, name.text);
         if (sema->scope->function)
-            sema_error(sema, name.span,
-                       "a function has no axes; do this in the op, and pass it in");
+            sema_error(sema, name.span, "a %s has no axes; do this in the op, and pass it in",
+                       sema_kind_of(sema->scope->function->ast));
         else if (axis == OG_NONE)
             refuse_axis(sema, name);
         else if (ir_axis_set(list) & og_axis_bit(axis))

@@ -13,7 +13,7 @@ bool sema_check_arity(struct sema *sema, const struct ast_expr *call, int count)
     return call->axes.count == 0 && call->operands.count == count;
 }
 
-static struct value **check_operands(struct sema *sema, const struct ast_expr *expr) {
+struct value **sema_operands(struct sema *sema, const struct ast_expr *expr) {
     struct value **values = ARENA_ARRAY(sema->arena, struct value *, expr->operands.count);
     for (int i = 0; i < expr->operands.count; i++)
         values[i] = sema_expr(sema, expr->operands.items[i]);
@@ -24,7 +24,7 @@ static struct value *check_builtin(struct sema *sema, const struct builtin *buil
                                    const struct ast_expr *expr) {
     if (!sema_check_arity(sema, expr, sema_builtin_arity(builtin)))
         return NULL;
-    return sema_apply(sema, builtin, check_operands(sema, expr), expr->name.span);
+    return sema_apply(sema, builtin, sema_operands(sema, expr), expr->name.span);
 }
 
 static struct value *check_cast(struct sema *sema, opgen_type type, const struct ast_expr *cast) {
@@ -72,15 +72,16 @@ static void *refuse_call(struct sema *sema, const struct ast_expr *call) {
     if (sema_is_type_function(name))
         return sema_error(sema, call->span, "this is a type; a cast to it is %s(T)(x)", name);
     struct suggestion suggestion = {.wanted = name};
-    for (int i = 0; i < IR_REDUCTION_COUNT; i++)
+    for (int i = 0; i < IR_DECLARED; i++)
         sema_offer(&suggestion, ir_reduction_name((enum ir_reduction)i));
+    sema_offer_functions(sema, &suggestion, true);
     if (call->axes.count)
         return sema_unknown(sema, "reduction", call->name, &suggestion);
     for (int i = 0; i < COUNT_OF(special_forms); i++)
         sema_offer(&suggestion, special_forms[i].name);
     sema_offer_builtins(sema, &suggestion);
     sema_offer_types(sema, &suggestion);
-    sema_offer_functions(sema, &suggestion);
+    sema_offer_functions(sema, &suggestion, false);
     sema_unknown(sema, "function", call->name, &suggestion);
     return NULL;
 }
@@ -90,14 +91,17 @@ static struct value *check_call(struct sema *sema, const struct ast_expr *call) 
     // A type parameter hides a function, and a function hides all that is built in.
     struct function *function =
         sema_type_param(sema, name) ? NULL : sema_find_function(sema, call->name);
-    if (function)
+    const struct builtin *builtin = sema_find_builtin(sema, name, call->operands.count);
+    // A reduction called `max` may still merge with the function of that name.
+    if (function && function->ast->reduction && (call->axes.count || !builtin))
+        return sema_call_reduction(sema, function, call);
+    if (function && !function->ast->reduction)
         return sema_check_arity(sema, call, function->ast->params.count)
-                   ? sema_inline(sema, function, check_operands(sema, call), call->name)
+                   ? sema_inline(sema, function, sema_operands(sema, call), call->name)
                    : NULL;
     opgen_type type = sema_find_type(sema, name);
     if (type != OG_NO_TYPE)
         return sema_check_arity(sema, call, 1) ? check_cast(sema, type, call) : NULL;
-    const struct builtin *builtin = sema_find_builtin(sema, name, call->operands.count);
     int reduction = sema_find_reduction(name);
     // `min` and `max` are both.
     if (reduction != OG_NONE && (!builtin || call->axes.count || call->operands.count == 1))

@@ -54,22 +54,25 @@ struct function *sema_find_function(struct sema *sema, struct ast_name name) {
     return meaning->function;
 }
 
-static void offer_from(struct unit *unit, struct suggestion *suggestion, int visit) {
+static void offer_from(struct unit *unit, struct suggestion *suggestion, bool reductions,
+                       int visit) {
     if (unit->visit == visit)
         return;
     unit->visit = visit;
-    for (size_t i = 0; i < unit->functions.capacity; i++)
-        if (unit->functions.slots[i].key)
-            sema_offer(suggestion, unit->functions.slots[i].key);
+    for (size_t i = 0; i < unit->functions.capacity; i++) {
+        const struct function *function = unit->functions.slots[i].value;
+        if (function && (function->ast->reduction != NULL) == reductions)
+            sema_offer(suggestion, function->ast->name.text);
+    }
     for (int i = 0; i < unit->imports.count; i++)
-        offer_from(unit->imports.items[i], suggestion, visit);
+        offer_from(unit->imports.items[i], suggestion, reductions, visit);
 }
 
-void sema_offer_functions(struct sema *sema, struct suggestion *suggestion) {
-    offer_from(sema->scope->unit, suggestion, ++sema->visits);
+void sema_offer_functions(struct sema *sema, struct suggestion *suggestion, bool reductions) {
+    offer_from(sema->scope->unit, suggestion, reductions, ++sema->visits);
 }
 
-static struct value *check_body(struct sema *sema, const struct ast_function *ast) {
+struct value *sema_function_body(struct sema *sema, const struct ast_function *ast) {
     for (int i = 0; i < ast->body.count; i++) {
         const struct ast_statement *statement = &ast->body.items[i];
         if (!sema_spend(sema, 1, ast->name.span))
@@ -77,7 +80,8 @@ static struct value *check_body(struct sema *sema, const struct ast_function *as
         if (statement->kind == AST_ASSIGN)
             sema_assign(sema, statement);
         else if (statement->kind == AST_REQUIRE)
-            sema_error(sema, statement->name.span, "'require' belongs in an op, not a function");
+            sema_error(sema, statement->name.span, "'require' belongs in an op, not a %s",
+                       sema_kind_of(ast));
         else if (i == ast->body.count - 1)
             return sema_expr(sema, statement->value);
         else
@@ -86,35 +90,32 @@ static struct value *check_body(struct sema *sema, const struct ast_function *as
     return sema_error(sema, ast->name.span, "'%s' does not end with 'return'", ast->name.text);
 }
 
-// Without arguments every parameter is NULL, which silences all that depends on its type.
 static struct value *expand(struct sema *sema, struct function *function,
                             struct value *const arguments[], struct ast_name call) {
     struct scope *caller = sema->scope;
     struct scope scope = {.unit = function->unit, .function = function, .call = call};
     int errors = sema->errors;
     sema->scope = &scope;
-    for (int i = 0;
-         i < function->ast->params.count && sema_spend(sema, 1, function->ast->name.span); i++) {
-        struct ast_name name = function->ast->params.items[i];
-        const struct binding *first = table_get(&scope.names, name.text);
-        if (first)
-            sema_duplicate(sema, "declared", name, first->name.span);
-        sema_bind(sema, name, OG_NONE)->value = arguments ? arguments[i] : NULL;
-    }
+    sema_bind_params(sema, &function->ast->params, arguments);
     function->active = true;
-    struct value *result = check_body(sema, function->ast);
+    struct value *result = sema_function_body(sema, function->ast);
     function->active = false;
-    function->broken |= !arguments && sema->errors != errors;
-    if (!arguments && !function->broken)
+    if (!arguments && sema->errors == errors)
         sema_warn_of_unused(sema);
     sema->scope = caller;
     return result;
 }
 
 static void vet(struct sema *sema, struct function *function) {
-    if (!function->vetted)
+    if (function->vetted)
+        return;
+    int errors = sema->errors;
+    if (function->ast->reduction)
+        sema_vet_reduction(sema, function);
+    else
         expand(sema, function, NULL, (struct ast_name){0});
     function->vetted = true;
+    function->broken = sema->errors != errors;
 }
 
 void sema_vet_function(struct sema *sema, struct function *function) {

@@ -5,8 +5,12 @@
 
 const char *ir_reduction_name(enum ir_reduction reduction) {
 #define REDUCTION_NAME(name, text) text,
-    static const char *const names[] = {IR_REDUCTIONS(REDUCTION_NAME)};
+    static const char *const names[IR_REDUCTION_COUNT] = {IR_REDUCTIONS(REDUCTION_NAME)};
     return names[reduction];
+}
+
+const char *ir_reduction_title(const struct ir_value *value) {
+    return value->definition ? value->definition->name : ir_reduction_name(value->reduction);
 }
 
 struct ir_value *ir_append(struct arena *arena, struct ir_graph *graph,

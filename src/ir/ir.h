@@ -22,7 +22,7 @@
     X(ALL, "all")
 
 #define IR_REDUCTION_ENUM(name, text) IR_##name,
-enum ir_reduction { IR_REDUCTIONS(IR_REDUCTION_ENUM) IR_REDUCTION_COUNT };
+enum ir_reduction { IR_REDUCTIONS(IR_REDUCTION_ENUM) IR_DECLARED, IR_REDUCTION_COUNT };
 
 enum ir_kind {
     IR_CONSTANT, // `bits`
@@ -32,11 +32,12 @@ enum ir_kind {
     IR_LOAD,     // `param`, widened; operand i, an i64, is the position along list.axes[i], which
                  // is never a group. An inout gives its value before the call.
     IR_OPERATOR, // `op` on the operands; a CAST or BITCAST is to `target`
-    IR_REDUCE,   // `reduction` of operand 0 over `list`
-    IR_ARGUMENT, // parameter `param` of a prelude function
+    IR_REDUCE,   // `reduction` of operand 0 over `list`. If that is IR_DECLARED: field `param` of
+                 // the merged states, whose fields the operands are; anything, if there are none.
+    IR_ARGUMENT, // parameter `param` of a prelude function or a merge
 };
 
-enum { IR_MAX_OPERANDS = 8 };
+enum { IR_MAX_POSITIONS = 8, IR_MAX_FIELDS = 16, IR_MAX_OPERANDS = IR_MAX_FIELDS };
 
 // Axes in the order written, which matters to positions.
 struct ir_axis_list {
@@ -53,6 +54,7 @@ struct ir_value {
     struct ir_value *operands[IR_MAX_OPERANDS];
     enum og_operator op;
     enum ir_reduction reduction;
+    const struct ir_definition *definition; // of IR_DECLARED
     opgen_type target;
     uint64_t bits;
     int param;
@@ -70,6 +72,15 @@ struct ir_store {
 struct ir_graph {
     VECTOR(struct ir_value *) values;
     VECTOR(struct ir_store) stores; // one for each output, and each inout that is assigned
+};
+
+// What is left of a declared reduction, for one choice of its fields' types.
+struct ir_definition {
+    const char *name;
+    const char *fields[IR_MAX_FIELDS];
+    // Its arguments are the fields of one state, then those of another, neither of them empty.
+    // Store i is field i of the two together.
+    struct ir_graph merge;
 };
 
 // One op with its type parameters chosen.
@@ -102,13 +113,15 @@ struct ir_program *ir_load(struct arena *arena, const struct ir_input *input,
 // Each value keeps the axes that it needs for the reductions over it to stay well formed.
 struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph);
 
-// NULL if the graph is well formed, else what is wrong. A prelude function has no signature.
+// NULL if the graph is well formed, else what is wrong. A prelude function or a merge has no
+// signature.
 const char *ir_verify(struct arena *arena, const struct og_signature *signature,
                       const struct ir_graph *graph);
 
 void ir_print(struct text *out, const struct og_signature *signature, const struct ir_graph *graph);
 
-const char *ir_reduction_name(enum ir_reduction reduction);
+const char *ir_reduction_name(enum ir_reduction reduction);   // of one that is built in
+const char *ir_reduction_title(const struct ir_value *value); // of any IR_REDUCE
 
 static inline og_axis_set ir_axis_set(const struct ir_axis_list *list) {
     og_axis_set set = 0;

@@ -1,6 +1,7 @@
 libcompiler_a_SOURCES += \
 	src/ir/axis.c \
 	src/ir/builtin.c \
+	src/ir/declared.c \
 	src/ir/expression.c \
 	src/ir/function.c \
 	src/ir/graph.c \

@@ -41,9 +41,7 @@ static void refuse_unassigned(struct sema *sema, const struct binding *output) {
     for (int i = sema->signature->param_count; i < sema->scope->bindings.count; i++)
         sema_offer(&suggestion, sema->scope->bindings.items[i]->name.text);
     sema_error(sema, output->name.span, "the output '%s' is never assigned%s", output->name.text,
-               suggestion.best
-                   ? arena_printf(sema->arena, "; is '%s' meant to be it?", suggestion.best)
-                   : "");
+               sema_meant_to_be(sema, &suggestion));
 }
 
 static void check_outputs(struct sema *sema) {

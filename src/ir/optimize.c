@@ -15,17 +15,17 @@ struct optimizer {
 
 // All that tells one value from another, as words without padding.
 struct identity {
-    uint64_t words[6 + IR_MAX_OPERANDS];
+    uint64_t words[7 + IR_MAX_OPERANDS];
     int8_t list[OG_MAX_AXES];
 };
 
 static struct identity identity_of(const struct ir_value *value) {
     struct identity identity = {.words = {value->kind, value->type, value->axes, value->bits,
-                                          (uint64_t)value->param,
+                                          (uint64_t)value->param, (uintptr_t)value->definition,
                                           value->op | value->reduction << 8 | value->target << 16 |
                                               (unsigned)value->list.count << 24}};
     for (int i = 0; i < value->operand_count; i++)
-        identity.words[6 + i] = (uint64_t)value->operands[i]->id;
+        identity.words[7 + i] = (uint64_t)value->operands[i]->id;
     memcpy(identity.list, value->list.axes, (size_t)value->list.count);
     return identity;
 }

@@ -37,12 +37,16 @@ static void print_load(struct text *out, const struct og_signature *signature,
     text_put(out, load->list.count ? "]" : "");
 }
 
+static void print_operands(struct text *out, const struct ir_value *value) {
+    for (int i = 0; i < value->operand_count; i++)
+        text_printf(out, "%s %%%d", i ? "," : "", value->operands[i]->id);
+}
+
 static void print_operator(struct text *out, const struct ir_value *value) {
     text_put(out, og_operator_name(value->op));
     if (value->op == OG_CAST && value->target != value->type)
         text_printf(out, ".%s", og_type_name(value->target));
-    for (int i = 0; i < value->operand_count; i++)
-        text_printf(out, "%s %%%d", i ? "," : "", value->operands[i]->id);
+    print_operands(out, value);
 }
 
 static void print_definition(struct text *out, const struct og_signature *signature,
@@ -65,7 +69,10 @@ static void print_definition(struct text *out, const struct og_signature *signat
         print_operator(out, value);
         break;
     case IR_REDUCE:
-        text_printf(out, "%s %%%d", ir_reduction_name(value->reduction), value->operands[0]->id);
+        text_put(out, ir_reduction_title(value));
+        if (value->definition)
+            text_printf(out, ".%s", value->definition->fields[value->param]);
+        print_operands(out, value);
         print_list(out, signature, " over ", &value->list);
         break;
     case IR_ARGUMENT:
@@ -84,9 +91,8 @@ static void print_heading(struct text *out, const struct og_signature *signature
         text_printf(out, "  require \"%s\"\n", signature->requirements[i].message);
 }
 
-void ir_print(struct text *out, const struct og_signature *signature,
-              const struct ir_graph *graph) {
-    print_heading(out, signature);
+static void print_values(struct text *out, const struct og_signature *signature,
+                         const struct ir_graph *graph) {
     for (int id = 0; id < graph->values.count; id++) {
         const struct ir_value *value = graph->values.items[id];
         text_printf(out, "  %%%d: %s", id, og_type_name(value->type));
@@ -99,7 +105,34 @@ void ir_print(struct text *out, const struct og_signature *signature,
         print_definition(out, signature, value);
         text_put(out, "\n");
     }
+}
+
+static bool is_first_use(const struct ir_graph *graph, const struct ir_value *value) {
+    for (int id = value->id - 1; id >= 0; id--)
+        if (graph->values.items[id]->definition == value->definition)
+            return false;
+    return true;
+}
+
+static void print_merge(struct text *out, const struct og_signature *signature,
+                        const struct ir_definition *definition) {
+    text_printf(out, "merge %s\n", definition->name);
+    print_values(out, signature, &definition->merge);
+    for (int i = 0; i < definition->merge.stores.count; i++)
+        text_printf(out, "  store %s, %%%d\n", definition->fields[i],
+                    definition->merge.stores.items[i].value->id);
+}
+
+void ir_print(struct text *out, const struct og_signature *signature,
+              const struct ir_graph *graph) {
+    print_heading(out, signature);
+    print_values(out, signature, graph);
     for (int i = 0; i < graph->stores.count; i++)
         text_printf(out, "  store %s, %%%d\n", signature->params[graph->stores.items[i].param].name,
                     graph->stores.items[i].value->id);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        if (value->definition && is_first_use(graph, value))
+            print_merge(out, signature, value->definition);
+    }
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 int sema_find_reduction(const char *name) {
-    for (int reduction = 0; reduction < IR_REDUCTION_COUNT; reduction++)
+    for (int reduction = 0; reduction < IR_DECLARED; reduction++)
         if (strcmp(ir_reduction_name((enum ir_reduction)reduction), name) == 0)
             return reduction;
     return OG_NONE;
@@ -39,7 +39,9 @@ static bool check_axes(struct sema *sema, const struct ast_expr *call,
         if (present & og_axis_bit(list->axes[i]))
             continue;
         struct ast_name axis = call->axes.items[i];
-        sema_error(sema, axis.span, "the operand of '%s' has no axis '%s'; it has %s",
+        sema_error(sema, axis.span,
+                   call->operands.count == 1 ? "the operand of '%s' has no axis '%s'; it has %s"
+                                             : "no operand of '%s' has the axis '%s'; they have %s",
                    call->name.text, axis.text, present ? sema_axis_names(sema, present) : "none");
         return false;
     }
@@ -71,4 +73,34 @@ struct value *sema_reduce(struct sema *sema, enum ir_reduction reduction,
                           "'%s' takes floats, but this is %s; cast it, as in f32(x)", name,
                           og_type_name(operand->ir->type));
     return emit_reduction(sema, *ir, operand, type);
+}
+
+static void *refuse_form(struct sema *sema, const struct function *function, struct ast_name call) {
+    const ast_names *params = &function->ast->params;
+    struct text names = {.arena = sema->arena};
+    for (int i = 0; i < params->count; i++)
+        text_printf(&names, "%s%s", i ? ", " : "", params->items[i].text);
+    return sema_error(
+        sema, call.span, "'%s' reduces %d value%s over the axes that it names: %s(%s over N)",
+        call.text, params->count, params->count == 1 ? "" : "s", call.text, text_string(&names));
+}
+
+struct value *sema_call_reduction(struct sema *sema, struct function *function,
+                                  const struct ast_expr *call) {
+    if (call->operands.count != function->ast->params.count || call->axes.count == 0)
+        return refuse_form(sema, function, call->name);
+    struct ir_value ir = {.kind = IR_REDUCE, .reduction = IR_DECLARED, .span = call->span};
+    struct value **operands = sema_operands(sema, call);
+    sema->errors += function->broken;
+    if (!sema_axis_list(sema, &call->axes, &ir.list) || function->broken)
+        return NULL;
+    og_axis_set present = 0;
+    for (int i = 0; i < call->operands.count; i++) {
+        if (!operands[i])
+            return NULL;
+        present |= operands[i]->axes;
+    }
+    return check_axes(sema, call, &ir.list, present)
+               ? sema_reduce_declared(sema, function, operands, ir, call->name)
+               : NULL;
 }

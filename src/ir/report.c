@@ -127,3 +127,9 @@ void *sema_unknown(struct sema *sema, const char *what, struct ast_name name,
                           suggestion->best);
     return sema_error(sema, name.span, "unknown %s '%s'", what, name.text);
 }
+
+const char *sema_meant_to_be(struct sema *sema, const struct suggestion *suggestion) {
+    return suggestion->best
+               ? arena_printf(sema->arena, "; is '%s' meant to be it?", suggestion->best)
+               : "";
+}

@@ -32,7 +32,7 @@ static const char *obstacle_in(const struct condition *condition, const struct i
     if (value->kind == IR_INDEX)
         return "'index'";
     if (value->kind == IR_REDUCE)
-        return arena_printf(sema->arena, "'%s'", ir_reduction_name(value->reduction));
+        return arena_printf(sema->arena, "'%s'", ir_reduction_title(value));
     if (value->kind == IR_OPERATOR && (int)value->op >= OG_FIRST_MACHINE_OPERATOR)
         return arena_printf(sema->arena, "'%s'", og_operator_name(value->op));
     return NULL;

@@ -11,6 +11,16 @@ struct binding *sema_bind(struct sema *sema, struct ast_name name, int param) {
     return binding;
 }
 
+void sema_bind_params(struct sema *sema, const ast_names *params, struct value *const arguments[]) {
+    for (int i = 0; i < params->count && sema_spend(sema, 1, params->items[i].span); i++) {
+        struct ast_name name = params->items[i];
+        const struct binding *first = table_get(&sema->scope->names, name.text);
+        if (first)
+            sema_duplicate(sema, "declared", name, first->name.span);
+        sema_bind(sema, name, OG_NONE)->value = arguments ? arguments[i] : NULL;
+    }
+}
+
 static const struct {
     const char *name;
     struct literal literal; // a float, or else a bool
@@ -28,12 +38,18 @@ static void *refuse_name(struct sema *sema, struct ast_name name) {
         return sema_error(sema, name.span,
                           "'%s' is an axis, not a value; write size(%s) or index(%s)", name.text,
                           name.text, name.text);
+    bool in_reduction = scope->function && scope->function->ast->reduction;
+    const char *explanation = in_reduction ? sema_explain_in_reduction(sema, name.text) : NULL;
+    if (explanation)
+        return sema_error(sema, name.span, "%s", explanation);
+    if (strchr(name.text, '.') && !(in_reduction && scope->clause))
+        return sema_error(sema, name.span, "only the two states in a 'merge' have fields");
     struct suggestion suggestion = {.wanted = name.text};
     for (int i = 0; i < scope->bindings.count; i++)
         sema_offer(&suggestion, scope->bindings.items[i]->name.text);
     for (int i = 0; i < COUNT_OF(constants); i++)
         sema_offer(&suggestion, constants[i].name);
-    if (scope->function && !suggestion.best)
+    if (scope->function && !in_reduction && !suggestion.best)
         return sema_error(sema, name.span,
                           "unknown name '%s'; a function sees only its own parameters and values",
                           name.text);
@@ -142,9 +158,9 @@ struct value *sema_select(struct sema *sema, const struct ast_expr *selection) {
     int tensor = selected_tensor(sema, selection->operands.items[0]);
     if (tensor == OG_NONE)
         return NULL;
-    if (selection->axes.count > IR_MAX_OPERANDS)
+    if (selection->axes.count > IR_MAX_POSITIONS)
         return sema_error(sema, selection->span, "a selection has at most %d positions",
-                          IR_MAX_OPERANDS);
+                          IR_MAX_POSITIONS);
     struct ir_value load = load_of(sema, tensor, selection->span);
     if (!sema_axis_list(sema, &selection->axes, &load.list))
         return NULL;

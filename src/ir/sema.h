@@ -31,9 +31,11 @@ struct unit {
     struct function *found, *rival; // what that search found here
 };
 
+// Or a declared reduction.
 struct function {
     const struct ast_function *ast;
     struct unit *unit;
+    struct table definitions; // of a reduction, by the types of its fields
     bool active, vetted, broken;
 };
 
@@ -65,10 +67,11 @@ struct binding {
     bool assigned, used;
 };
 
-// The names in one op, or in one call of a function.
+// The names in one op, in one call of a function, or in one part of a reduction.
 struct scope {
     struct unit *unit;
     const struct function *function; // NULL in an op
+    const struct ast_clause *clause; // of a reduction, or NULL
     struct ast_name call;            // what led here from the op, if anything
     struct table names;
     VECTOR(struct binding *) bindings;
@@ -111,6 +114,8 @@ void sema_offer(struct suggestion *suggestion, const char *name);
 // Reports "unknown WHAT 'NAME'", with the suggestion if there is one.
 void *sema_unknown(struct sema *sema, const char *what, struct ast_name name,
                    const struct suggestion *suggestion);
+// The end of a message about a name that is never assigned.
+const char *sema_meant_to_be(struct sema *sema, const struct suggestion *suggestion);
 
 // value.c
 
@@ -152,16 +157,31 @@ int sema_find_reduction(const char *name);
 struct value *sema_reduce(struct sema *sema, enum ir_reduction reduction,
                           const struct ast_expr *call);
 struct value *sema_settle_reduction(struct sema *sema, const struct value *value, opgen_type type);
+struct value *sema_call_reduction(struct sema *sema, struct function *function,
+                                  const struct ast_expr *call);
+
+// declared.c
+
+void sema_vet_reduction(struct sema *sema, struct function *function);
+// `reduction` has its axes, and lacks the rest.
+struct value *sema_reduce_declared(struct sema *sema, struct function *function,
+                                   struct value *const operands[], struct ir_value reduction,
+                                   struct ast_name call);
+// Why a name of the reduction being checked cannot be read here; NULL if it has no such name.
+const char *sema_explain_in_reduction(struct sema *sema, const char *name);
 
 // expression.c
 
 struct value *sema_expr(struct sema *sema, const struct ast_expr *expr);
+struct value **sema_operands(struct sema *sema, const struct ast_expr *expr);
 // Whether a call has `count` arguments and no `over`.
 bool sema_check_arity(struct sema *sema, const struct ast_expr *call, int count);
 
 // scope.c
 
 struct binding *sema_bind(struct sema *sema, struct ast_name name, int param);
+// Without arguments every parameter is NULL, which silences all that depends on its type.
+void sema_bind_params(struct sema *sema, const ast_names *params, struct value *const arguments[]);
 struct value *sema_read_name(struct sema *sema, struct ast_name name);
 struct value *sema_select(struct sema *sema, const struct ast_expr *selection);
 // Checks `name = value;`. Gives the binding if it is a parameter's, for the op to store.
@@ -170,12 +190,18 @@ void sema_warn_of_unused(struct sema *sema);
 
 // function.c
 
+static inline const char *sema_kind_of(const struct ast_function *function) {
+    return function->reduction ? "reduction" : "function";
+}
+
 void sema_declare_functions(struct sema *sema, struct unit *unit, const struct ast_file *file);
 // Finds the faults that no argument could mend, so that an uncalled function is checked too.
 void sema_vet_function(struct sema *sema, struct function *function);
 // NULL, without an error, if the user wrote none of that name.
 struct function *sema_find_function(struct sema *sema, struct ast_name name);
-void sema_offer_functions(struct sema *sema, struct suggestion *suggestion);
+// Offers either the declared reductions or the functions.
+void sema_offer_functions(struct sema *sema, struct suggestion *suggestion, bool reductions);
+struct value *sema_function_body(struct sema *sema, const struct ast_function *ast);
 struct value *sema_inline(struct sema *sema, struct function *function,
                           struct value *const arguments[], struct ast_name call);
 

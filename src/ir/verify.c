@@ -1,4 +1,4 @@
-// Checks a graph against the rules in ir.h and operators.h. A prelude function has no signature.
+// Checks a graph against the rules in ir.h and operators.h.
 #include "ir/graph.h"
 
 static bool is_integer(opgen_type type) {
@@ -56,12 +56,40 @@ static bool reduction_takes(enum ir_reduction reduction, opgen_type type) {
     return ir_needs_floats(reduction) ? og_type_is_float(type) : type != OPGEN_BOOL;
 }
 
+static const char *value_fault(const struct og_signature *signature, const struct ir_graph *graph,
+                               int id);
+
+static const char *declared_fault(const struct ir_value *value) {
+    const struct ir_graph *merge = &value->definition->merge;
+    int fields = merge->stores.count;
+    if (value->operand_count != fields || value->param < 0 || value->param >= fields)
+        return "has the wrong number of operands";
+    for (int i = 0; i < fields; i++)
+        if (value->operands[i]->type != merge->stores.items[i].value->type)
+            return "does not take operands of that type";
+    for (int id = 0; id < merge->values.count; id++) {
+        const struct ir_value *part = merge->values.items[id];
+        if (value_fault(NULL, merge, id) ||
+            (part->kind == IR_ARGUMENT &&
+             part->type != value->operands[part->param % fields]->type))
+            return "has a faulty merge";
+    }
+    return value->type == value->operands[value->param]->type ? NULL : "has the wrong type";
+}
+
 static const char *reduction_fault(const struct ir_value *value) {
+    if ((value->reduction == IR_DECLARED) != (value->definition != NULL))
+        return "has the wrong definition";
+    og_axis_set present = 0;
+    for (int i = 0; i < value->operand_count; i++)
+        present |= value->operands[i]->axes;
+    if (value->list.count == 0 || (ir_axis_set(&value->list) & ~present))
+        return "reduces an axis that its operand lacks";
+    if (value->definition)
+        return declared_fault(value);
     if (value->operand_count != 1)
         return "has the wrong number of operands";
     const struct ir_value *operand = value->operands[0];
-    if (value->list.count == 0 || (ir_axis_set(&value->list) & ~operand->axes))
-        return "reduces an axis that its operand lacks";
     if (!reduction_takes(value->reduction, operand->type))
         return "does not take operands of that type";
     opgen_type result = ir_gives_position(value->reduction) ? OPGEN_I64 : operand->type;

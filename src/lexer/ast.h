@@ -19,7 +19,7 @@ typedef VECTOR(struct ast_expr *) ast_exprs;
 // A type is an expression too: a name, or a call such as `wide(T)`.
 enum ast_kind {
     AST_NUMBER,    // `literal`, written as `name`
-    AST_NAME,      // `name`
+    AST_NAME,      // `name`, which for a field is all of `a.lo`
     AST_OPERATOR,  // the symbol `name`, on the operands
     AST_CALL,      // name(operands over axes)
     AST_CAST,      // operands[0](operands[1]), where the first is a call
@@ -85,10 +85,23 @@ struct ast_op {
     struct span declaration; // from `op` to the end of the signature
 };
 
+// `each lo = v, hi = v;`
+struct ast_clause {
+    struct ast_name word;
+    ast_statements body;
+};
+
+struct ast_reduction {
+    struct ast_clause state, each, merge;
+    struct ast_name sides[2]; // of the merge
+};
+
+// A reduction is declared, imported and named as a function is. Its body is what follows `merge`.
 struct ast_function {
     struct ast_name name;
     ast_names params;
-    ast_statements body; // `= e;` is `{ return e; }`
+    ast_statements body;             // `= e;` is `{ return e; }`
+    struct ast_reduction *reduction; // or NULL
 };
 
 struct ast_grad {

@@ -58,6 +58,29 @@ static void dump_body(struct text *out, const ast_statements *body) {
     }
 }
 
+static void dump_clause(struct text *out, const struct ast_clause *clause) {
+    for (int i = 0; i < clause->body.count; i++) {
+        text_printf(out, "  %s %s", clause->word.text, clause->body.items[i].name.text);
+        dump_expr(out, clause->body.items[i].value);
+        text_put(out, "\n");
+    }
+}
+
+static void dump_function(struct text *out, const struct ast_function *function) {
+    const struct ast_reduction *reduction = function->reduction;
+    text_printf(out, "%s %s", reduction ? "reduction" : "fn", function->name.text);
+    dump_names(out, "", &function->params);
+    if (reduction) {
+        text_printf(out, " :merging %s %s\n", reduction->sides[0].text, reduction->sides[1].text);
+        dump_clause(out, &reduction->state);
+        dump_clause(out, &reduction->each);
+        dump_clause(out, &reduction->merge);
+    } else {
+        text_put(out, "\n");
+    }
+    dump_body(out, &function->body);
+}
+
 static void dump_op(struct text *out, const struct ast_op *op) {
     text_printf(out, "op %s\n", op->name.text);
     for (int i = 0; i < op->type_params.count; i++) {
@@ -80,13 +103,8 @@ static void dump_grad(struct text *out, const struct ast_grad *grad) {
 void ast_dump(struct text *out, const struct ast_file *file) {
     for (int i = 0; i < file->imports.count; i++)
         text_printf(out, "import \"%s\"\n", file->imports.items[i].text);
-    for (int i = 0; i < file->functions.count; i++) {
-        const struct ast_function *function = &file->functions.items[i];
-        text_printf(out, "fn %s", function->name.text);
-        dump_names(out, "", &function->params);
-        text_put(out, "\n");
-        dump_body(out, &function->body);
-    }
+    for (int i = 0; i < file->functions.count; i++)
+        dump_function(out, &file->functions.items[i]);
     for (int i = 0; i < file->ops.count; i++)
         dump_op(out, &file->ops.items[i]);
     for (int i = 0; i < file->grads.count; i++)

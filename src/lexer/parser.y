@@ -34,9 +34,10 @@ static void grammar_error(const struct span *span, struct parser *parser, const 
 }
 }
 
-%token <const char *> WORD "a name" STRING "a string"
+%token <const char *> WORD "a name" FIELD "a field" STRING "a string"
 %token <struct ast_expr *> NUMBER "a number"
-%token OP "'op'" FN "'fn'" GRAD "'grad'" IMPORT "'import'"
+%token OP "'op'" FN "'fn'" REDUCTION "'reduction'" GRAD "'grad'" IMPORT "'import'"
+%token STATE "'state'" EACH "'each'" MERGE "'merge'"
 %token INOUT "'inout'" OF "'of'" OVER "'over'" USING "'using'"
 %token REQUIRE "'require'" RETURN "'return'" ARROW "'->'" DOTS "'...'"
 
@@ -65,8 +66,9 @@ static void grammar_error(const struct span *span, struct parser *parser, const 
 %type <struct ast_shape *> shape dimensions
 %type <ast_dimension> dimension product
 %type <struct ast_axis> factor fixed_axis
-%type <ast_statements> block statements
-%type <struct ast_statement> statement
+%type <struct ast_reduction *> clauses
+%type <ast_statements> block statements assignments
+%type <struct ast_statement> statement assignment
 %type <struct ast_expr *> type fallback list expr primary call callee arguments selection
 
 %%
@@ -75,16 +77,35 @@ file
     : %empty
     | file IMPORT STRING ';' { PUSH(parser->file->imports, (struct ast_name){$3, @3}); }
     | file FN name '(' optional_names ')' block
-        { PUSH(parser->file->functions, (struct ast_function){$name, $optional_names, $block}); }
+        { syntax_define(parser, $name, $optional_names, $block, NULL); }
     | file FN name '(' optional_names ')' '=' expr ';'
         {
             ast_statements body = {0};
             PUSH(body, (struct ast_statement){AST_RETURN, $name, .value = $expr});
-            PUSH(parser->file->functions, (struct ast_function){$name, $optional_names, body});
+            syntax_define(parser, $name, $optional_names, body, NULL);
         }
+    | file REDUCTION name '(' names comma ')' '{' clauses statements '}'
+        { syntax_define(parser, $name, $names, $statements, $clauses); }
     | file signature block { $signature.body = $block; PUSH(parser->file->ops, $signature); }
     | file grad ';' { PUSH(parser->file->grads, $grad); }
     | file error
+    ;
+
+/* Reductions */
+
+clauses
+    : STATE assignments[empty] ';' EACH assignments[one] ';'
+      MERGE '(' name[left] ',' name[right] ')' assignments[both] ';'
+        {
+            $$ = ARENA_NEW(parser->arena, struct ast_reduction);
+            *$$ = (struct ast_reduction){{{"state", @STATE}, $empty}, {{"each", @EACH}, $one},
+                                         {{"merge", @MERGE}, $both}, {$left, $right}};
+        }
+    ;
+
+assignments
+    : assignment                 { $$ = (ast_statements){0}; PUSH($$, $1); }
+    | assignments ',' assignment { $$ = $1; PUSH($$, $3); }
     ;
 
 /* Gradients */
@@ -223,10 +244,14 @@ statements
     ;
 
 statement
-    : name '=' expr ';' { $$ = (struct ast_statement){AST_ASSIGN, $1, .value = $3}; }
-    | RETURN expr ';'   { $$ = (struct ast_statement){AST_RETURN, {"return", @1}, .value = $2}; }
+    : assignment ';'
+    | RETURN expr ';' { $$ = (struct ast_statement){AST_RETURN, {"return", @1}, .value = $2}; }
     | REQUIRE expr ',' STRING ';'
         { $$ = (struct ast_statement){AST_REQUIRE, {"require", @1}, $2, $4}; }
+    ;
+
+assignment
+    : name '=' expr { $$ = (struct ast_statement){AST_ASSIGN, $1, .value = $3}; }
     ;
 
 /* Expressions */
@@ -258,6 +283,7 @@ expr
 primary
     : NUMBER
     | name          { $$ = syntax_node(parser, AST_NAME, $1); }
+    | FIELD         { $$ = syntax_node(parser, AST_NAME, (struct ast_name){$1, @1}); }
     | '(' expr ')'  { $$ = syntax_cover($2, @$); }
     | selection ']' { $$ = syntax_cover($1, @$); }
     | call
@@ -311,16 +337,20 @@ name
 
 word
     : WORD
-    | FN      { $$ = "fn"; }
-    | GRAD    { $$ = "grad"; }
-    | IMPORT  { $$ = "import"; }
-    | INOUT   { $$ = "inout"; }
-    | OF      { $$ = "of"; }
-    | OP      { $$ = "op"; }
-    | OVER    { $$ = "over"; }
-    | REQUIRE { $$ = "require"; }
-    | RETURN  { $$ = "return"; }
-    | USING   { $$ = "using"; }
+    | EACH      { $$ = "each"; }
+    | FN        { $$ = "fn"; }
+    | GRAD      { $$ = "grad"; }
+    | IMPORT    { $$ = "import"; }
+    | INOUT     { $$ = "inout"; }
+    | MERGE     { $$ = "merge"; }
+    | OF        { $$ = "of"; }
+    | OP        { $$ = "op"; }
+    | OVER      { $$ = "over"; }
+    | REDUCTION { $$ = "reduction"; }
+    | REQUIRE   { $$ = "require"; }
+    | RETURN    { $$ = "return"; }
+    | STATE     { $$ = "state"; }
+    | USING     { $$ = "using"; }
     ;
 
 comma

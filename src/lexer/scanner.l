@@ -28,6 +28,7 @@
     return diagnose(yyextra->diagnostics, yyextra->lexeme, message), GRAMMAR_error
 %}
 
+word        [A-Za-z_][A-Za-z_0-9]*
 digits      [0-9]+
 hex_digits  [0-9a-fA-F]+
 exponent    [+-]?{digits}
@@ -45,17 +46,22 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 {open_comment}          REFUSE("this comment has no closing '*/'");
 "#".*                   REFUSE("a comment starts with '//', not '#'");
 
+"each"                  return EACH;
 "fn"                    return FN;
 "grad"                  return GRAD;
 "import"                return IMPORT;
 "inout"                 return INOUT;
+"merge"                 return MERGE;
 "of"                    return OF;
 "op"                    return OP;
 "over"                  return OVER;
+"reduction"             return REDUCTION;
 "require"               return REQUIRE;
 "return"                return RETURN;
+"state"                 return STATE;
 "using"                 return USING;
-[A-Za-z_][A-Za-z_0-9]*  GIVE(WORD, syntax_word(yyextra));
+{word}                  GIVE(WORD, syntax_word(yyextra));
+{word}\.{word}          GIVE(FIELD, syntax_word(yyextra));
 
 {integer}               GIVE(NUMBER, syntax_number(yyextra, false));
 {decimal}|{hex_float}   GIVE(NUMBER, syntax_number(yyextra, true));

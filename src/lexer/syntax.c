@@ -94,6 +94,12 @@ struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, stru
     return second ? syntax_add(parser, node, second) : node;
 }
 
+void syntax_define(struct parser *parser, struct ast_name name, ast_names params,
+                   ast_statements body, struct ast_reduction *reduction) {
+    VECTOR_PUSH(parser->arena, parser->file->functions,
+                (struct ast_function){name, params, body, reduction});
+}
+
 void syntax_too_deep(struct parser *parser, struct span span) {
     if (!parser->too_deep)
         diagnose(parser->diagnostics, span,
@@ -108,6 +114,8 @@ static const char *advice_for(struct parser *parser, const char *token) {
         return "; a group has its dots only in a signature";
     if (strcmp(token, "*") == 0 && strcmp(before, "*") == 0)
         return "; a power is pow(x, y)";
+    if (strcmp(token, "(") == 0 && strchr(before, '.') && !strchr("0123456789.\"", before[0]))
+        return "; there are no methods or modules, so a call is written exp(x)";
     if (strspn(token, "+-*/") == 1 && parser->token.source->text[parser->token.end] == '=')
         return "; a name is assigned only once";
     return "";

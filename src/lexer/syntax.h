@@ -32,6 +32,9 @@ struct ast_expr *syntax_cover(struct ast_expr *node, struct span span);
 struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, struct ast_expr *first,
                                  struct ast_expr *second);
 
+void syntax_define(struct parser *parser, struct ast_name name, ast_names params,
+                   ast_statements body, struct ast_reduction *reduction);
+
 void syntax_too_deep(struct parser *parser, struct span span);
 // Reports the last token, where one of `expected` should have been.
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count);

@@ -2,6 +2,8 @@
 // position by position, so memory does not grow with the number of element-wise steps.
 #include "reference/evaluate.h"
 
+#include "ir/graph.h"
+
 // Some of the binding's dimensions, outermost first, with a stride for each.
 struct space {
     int count;
@@ -11,7 +13,7 @@ struct space {
 };
 
 struct node {
-    const struct ir_value *value;
+    struct ir_value *value;
     struct leeway leeway;
     bool live, precise, tabled;
     struct range *table; // once it is filled
@@ -24,10 +26,9 @@ struct node {
 struct evaluation {
     struct arena *arena;
     const struct og_binding *binding;
-    struct node *nodes;
+    struct node *nodes, *end;
     int64_t position[OG_MAX_DIMS];
     VECTOR(struct node *) steps; // what the present walk computes, in order
-    const struct node *root;
     int visit;
     struct range *row;
     int64_t row_capacity;
@@ -124,56 +125,95 @@ static void compute(const struct evaluation *e, struct node *node) {
         node->current = range_of(offset_in(e, node->space));
 }
 
-// Makes the walk that computes `root` the present one.
-static void begin_walk(struct evaluation *e, struct node *root) {
-    e->root = root;
-    root->visit = ++e->visit;
-    for (struct node *node = root; node > e->nodes; node--)
+// Makes the walk that computes `roots` the present one.
+static void begin_walk(struct evaluation *e, struct ir_value *const *roots, int count) {
+    struct node *last = e->nodes;
+    e->visit++;
+    for (int i = 0; i < count; i++) {
+        struct node *root = &e->nodes[roots[i]->id];
+        root->visit = e->visit;
+        last = root > last ? root : last;
+    }
+    for (struct node *node = last; node > e->nodes; node--)
         if (node->visit == e->visit && !node->table)
             for (int i = 0; i < node->value->operand_count; i++)
                 e->nodes[node->value->operands[i]->id].visit = e->visit;
     e->steps.count = 0;
-    for (struct node *node = e->nodes; node <= root; node++)
+    for (struct node *node = e->nodes; node <= last; node++)
         if (node->visit == e->visit)
             VECTOR_PUSH(e->arena, e->steps, node);
 }
 
-// The root's value at the present position.
-static const struct range *walk(const struct evaluation *e) {
+// Computes the roots at the present position.
+static void walk(const struct evaluation *e) {
     for (int i = 0; i < e->steps.count; i++)
         compute(e, e->steps.items[i]);
-    return &e->root->current;
 }
 
-static struct range reduce_row(struct evaluation *e, const struct node *node,
-                               const struct space *row) {
-    if (row->size > e->row_capacity) {
-        e->row = ARENA_ARRAY(e->arena, struct range, row->size);
-        e->row_capacity = row->size;
+// A reduction's operands at each position of a row.
+static struct range *gather_row(struct evaluation *e, const struct node *node,
+                                const struct space *row) {
+    int operands = node->value->operand_count;
+    if (row->size * operands > e->row_capacity) {
+        e->row_capacity = row->size * operands;
+        e->row = ARENA_ARRAY(e->arena, struct range, e->row_capacity);
     }
-    for (int64_t i = 0; i < row->size; i++, advance(e, row))
-        e->row[i] = *walk(e);
-    return range_reduce(node->value->reduction, &node->leeway, e->row, row->size);
+    for (int64_t i = 0; i < row->size; i++, advance(e, row)) {
+        walk(e);
+        for (int j = 0; j < operands; j++)
+            e->row[i * operands + j] = *node->operands[j];
+    }
+    return e->row;
 }
 
-static void fill_table(struct evaluation *e, struct node *node) {
-    const struct ir_value *value = node->value;
-    struct space *space = space_of(e, value->axes);
+static void add_table(struct evaluation *e, struct node *node) {
+    node->space = space_of(e, node->value->axes);
+    node->table = ARENA_ARRAY(e->arena, struct range, node->space->size);
+}
+
+static void fill_reduction(struct evaluation *e, struct node *node) {
+    const struct space *row = space_along(e, &node->value->list);
+    begin_walk(e, node->value->operands, node->value->operand_count);
+    add_table(e, node);
+    for (int64_t i = 0; i < node->space->size; i++, advance(e, node->space))
+        node->table[i] = range_reduce(node->value->reduction, &node->leeway,
+                                      gather_row(e, node, row), row->size);
+}
+
+// One evaluation serves all the fields of a state, which follow the first that is read.
+static void fill_fields(struct evaluation *e, struct node *first) {
+    const struct ir_value *value = first->value;
+    struct node *fields[IR_MAX_FIELDS];
+    int count = 0;
+    begin_walk(e, value->operands, value->operand_count);
+    for (struct node *node = first; node < e->end && count < value->operand_count - value->param;
+         node++)
+        if (node->value->definition)
+            add_table(e, fields[count++] = node);
+    struct merger *merger = merger_new(e->arena, value->definition, first->leeway.none);
+    const struct space *row = space_along(e, &value->list);
+    for (int64_t i = 0; i < first->space->size && row->size; i++, advance(e, first->space)) {
+        struct range *states = gather_row(e, first, row);
+        merger_reduce(merger, states, row->size);
+        for (int j = 0; j < count; j++)
+            fields[j]->table[i] = states[fields[j]->value->param];
+    }
+}
+
+static void fill_elements(struct evaluation *e, struct node *node) {
+    struct space *space = space_of(e, node->value->axes);
     struct range *table = ARENA_ARRAY(e->arena, struct range, space->size);
-    const struct space *row = value->kind == IR_REDUCE ? space_along(e, &value->list) : NULL;
-    begin_walk(e, row ? &e->nodes[value->operands[0]->id] : node);
-    for (int64_t i = 0; i < space->size; i++, advance(e, space))
-        table[i] = row ? reduce_row(e, node, row) : *walk(e);
+    begin_walk(e, &node->value, 1);
+    for (int64_t i = 0; i < space->size; i++, advance(e, space)) {
+        walk(e);
+        table[i] = node->current;
+    }
     node->space = space;
     node->table = table;
 }
 
 static bool is_narrow_float(opgen_type type) {
     return og_type_is_float(type) && og_type_size(type) <= 2;
-}
-
-static bool is_operator(const struct ir_value *value, enum og_operator op) {
-    return value->kind == IR_OPERATOR && value->op == op;
 }
 
 static bool is_reduction(const struct ir_value *value, enum ir_reduction reduction) {
@@ -183,7 +223,7 @@ static bool is_reduction(const struct ir_value *value, enum ir_reduction reducti
 static bool may_be_merged(const struct ir_value *value, bool has_variance) {
     if (is_reduction(value, IR_MEAN))
         return has_variance;
-    return is_operator(value, OG_EXP) && is_operator(value->operands[0], OG_SUB) &&
+    return ir_is_operator(value, OG_EXP) && ir_is_operator(value->operands[0], OG_SUB) &&
            is_reduction(value->operands[0]->operands[1], IR_MAX);
 }
 
@@ -198,8 +238,7 @@ static void trace_uses(struct evaluation *e, const struct ir_graph *graph) {
     for (int id = graph->values.count - 1; id >= 0; id--) {
         struct node *node = &e->nodes[id];
         const struct ir_value *value = node->value = graph->values.items[id];
-        bool narrows = is_operator(value, OG_CAST) && is_narrow_float(value->target);
-        node->tabled |= value->kind == IR_REDUCE;
+        bool narrows = ir_is_operator(value, OG_CAST) && is_narrow_float(value->target);
         for (int i = 0; i < value->operand_count; i++) {
             struct node *operand = &e->nodes[value->operands[i]->id];
             node->operands[i] = &operand->current;
@@ -223,22 +262,26 @@ static void prepare(struct evaluation *e, struct node *node) {
         node->space = space_along(e, &value->list);
     else if (value->kind == IR_LOAD)
         node->space = space_of_tensor(e, value->param, ir_axis_set(&value->list));
-    if (node->tabled)
-        fill_table(e, node);
+    if (value->definition)
+        fill_fields(e, node);
+    else if (value->kind == IR_REDUCE)
+        fill_reduction(e, node);
+    else if (node->tabled)
+        fill_elements(e, node);
 }
 
 static void prepare_all(struct evaluation *e, const struct ir_graph *graph, bool ideal) {
     bool has_variance = false;
     for (int id = 0; id < graph->values.count; id++)
         has_variance |= is_reduction(graph->values.items[id], IR_VAR);
-    for (struct node *node = e->nodes; node < e->nodes + graph->values.count; node++) {
+    for (struct node *node = e->nodes; node < e->end; node++) {
         const struct ir_value *value = node->value;
         int count = value->operand_count;
         node->leeway = (struct leeway){.type = (count ? value->operands[count - 1] : value)->type,
                                        .none = ideal,
                                        .coarse = !node->precise,
                                        .merged = may_be_merged(value, has_variance)};
-        if (node->live)
+        if (node->live && !node->table)
             prepare(e, node);
     }
 }
@@ -249,6 +292,7 @@ void evaluate_stores(struct arena *arena, const struct ir_graph *graph,
     struct evaluation e = {.arena = arena,
                            .binding = binding,
                            .nodes = ARENA_ARRAY(arena, struct node, graph->values.count)};
+    e.end = e.nodes + graph->values.count;
     trace_uses(&e, graph);
     prepare_all(&e, graph, ideal);
     for (int s = 0; s < graph->stores.count; s++) {
@@ -257,9 +301,11 @@ void evaluate_stores(struct arena *arena, const struct ir_graph *graph,
             continue;
         opgen_type type = binding->signature->params[store->param].type;
         const struct space *space = space_of_tensor(&e, store->param, 0);
-        begin_walk(&e, &e.nodes[store->value->id]);
+        begin_walk(&e, &store->value, 1);
         for (int64_t i = 0; i < space->size; i++, advance(&e, space)) {
-            struct range stored = range_cast(store->value->type, type, walk(&e));
+            walk(&e);
+            struct range stored =
+                range_cast(store->value->type, type, &e.nodes[store->value->id].current);
             visit(context, store->param, offset_in(&e, space), &stored);
         }
     }

@@ -1,3 +1,4 @@
+libcompiler_a_SOURCES += src/reference/declared.c
 libcompiler_a_SOURCES += src/reference/evaluate.c
 libcompiler_a_SOURCES += src/reference/evaluate.h
 libcompiler_a_SOURCES += src/reference/floats.c

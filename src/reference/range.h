@@ -107,5 +107,14 @@ real function_roundings(enum og_operator op, const struct leeway *leeway);
 // reductions.c
 struct range range_reduce(enum ir_reduction reduction, const struct leeway *leeway,
                           const struct range *items, int64_t count);
+// The roundings that an element may meet on its way to the result: short runs, then a tree.
+real reduction_depth(int64_t count);
+// Whether some order of multiplying leaves the normal numbers, so that the order decides.
+bool product_is_unstable(opgen_type type, const struct range *items, int64_t count, int stride);
+
+// declared.c
+struct merger *merger_new(struct arena *arena, const struct ir_definition *definition, bool ideal);
+// Merges `count` states, which lie one after another, into the first.
+void merger_reduce(struct merger *merger, struct range *states, int64_t count);
 
 #endif

@@ -24,9 +24,12 @@ static real total_of(const struct total *total) {
     return total->sum + total->lost;
 }
 
-// The roundings that an element may meet on its way to the result: short runs, then a tree.
+real reduction_depth(int64_t count) {
+    return count < 2 ? 0 : lesser((real)count - 1, 24 + 2 * ilogb((double)count));
+}
+
 static real depth(const struct row *row) {
-    return row->count < 2 ? 0 : lesser((real)row->count - 1, 24 + 2 * ilogb((double)row->count));
+    return reduction_depth(row->count);
 }
 
 // The relative error of so many roundings.
@@ -171,10 +174,10 @@ static struct range logsumexp(const struct row *row) {
                          1);
 }
 
-// Whether some order of multiplying leaves the normal numbers, so that the order decides.
-static bool product_is_unstable(const struct row *row) {
-    real large = 1, small = 1, safe = format_most(row->leeway->type) / 8;
-    for (const struct range *item = row->items; item < row->items + row->count; item++) {
+bool product_is_unstable(opgen_type type, const struct range *items, int64_t count, int stride) {
+    real large = 1, small = 1, safe = format_most(type) / 8;
+    for (int64_t i = 0; i < count; i++) {
+        const struct range *item = &items[i * stride];
         if (item->exact && (item->lo == 0 || isinf(item->lo)))
             continue;
         large *= greater(range_most_magnitude(item), 1);
@@ -189,7 +192,8 @@ static struct range product(const struct row *row) {
     struct range result = fold(row, OG_MUL, 1);
     if (row->leeway->none || !og_type_is_float(row->leeway->type) || row->count < 3)
         return result;
-    return product_is_unstable(row) ? range_unknown() : result;
+    return product_is_unstable(row->leeway->type, row->items, row->count, 1) ? range_unknown()
+                                                                             : result;
 }
 
 static void include(struct range *positions, int64_t position) {

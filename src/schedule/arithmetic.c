@@ -1,23 +1,27 @@
 // Uses the freedom that the language gives in rounding: a multiply and an add may fuse, and a value
 // bound for a 16-bit float needs no more accuracy than that. Deciding this once, for the whole
 // graph, gives a value the same bits in every pass and kernel that computes it.
+#include "ir/graph.h"
 #include "schedule/schedule.h"
 
+struct rewritten_merge {
+    const struct ir_definition *from, *to;
+};
+
 struct rewriter {
-    struct schedule *schedule;
+    struct arena *arena;
+    const struct og_signature *signature; // NULL for a merge, all of which must be exact
+    struct ir_graph graph;
+    VECTOR(struct rewritten_merge) merges;
     int *uses;
     bool *exact;
     struct ir_value **copies;
     VECTOR(bool) coarse;
 };
 
-static bool is_operator(const struct ir_value *value, enum og_operator op) {
-    return value->kind == IR_OPERATOR && value->op == op;
-}
-
 // Whether a small relative error in an operand stays small in the result.
 static bool forgives_errors(const struct ir_value *value) {
-    if (value->type != OPGEN_F32)
+    if (value->type != OPGEN_F32 || value->definition)
         return false;
     if (value->kind != IR_OPERATOR)
         return true;
@@ -45,7 +49,7 @@ static bool forgives_errors(const struct ir_value *value) {
 static void survey(struct rewriter *r, const struct ir_graph *graph) {
     for (int i = 0; i < graph->stores.count; i++) {
         const struct ir_store *store = &graph->stores.items[i];
-        opgen_type type = r->schedule->signature->params[store->param].type;
+        opgen_type type = r->signature ? r->signature->params[store->param].type : OG_NO_TYPE;
         r->uses[store->value->id]++;
         r->exact[store->value->id] |= type != OPGEN_F16 && type != OPGEN_BF16;
     }
@@ -59,13 +63,8 @@ static void survey(struct rewriter *r, const struct ir_graph *graph) {
 }
 
 static struct ir_value *append(struct rewriter *r, struct ir_value value, bool coarse) {
-    struct schedule *schedule = r->schedule;
-    struct ir_value *added = ARENA_NEW(schedule->arena, struct ir_value);
-    *added = value;
-    added->id = schedule->graph.values.count;
-    VECTOR_PUSH(schedule->arena, schedule->graph.values, added);
-    VECTOR_PUSH(schedule->arena, r->coarse, coarse);
-    return added;
+    VECTOR_PUSH(r->arena, r->coarse, coarse);
+    return ir_append(r->arena, &r->graph, &value);
 }
 
 static struct ir_value *apply(struct rewriter *r, enum og_operator op, struct ir_value *a,
@@ -102,7 +101,8 @@ static struct ir_value *coarse_quotient(struct rewriter *r, struct ir_value *a,
 static struct ir_value *fused_sum(struct rewriter *r, const struct ir_value *sum) {
     for (int side = 0; side < 2; side++) {
         const struct ir_value *product = sum->operands[side];
-        if (!is_operator(product, OG_MUL) || r->uses[product->id] > 1 || product->axes != sum->axes)
+        if (!ir_is_operator(product, OG_MUL) || r->uses[product->id] > 1 ||
+            product->axes != sum->axes)
             continue;
         struct ir_value *factor = r->copies[product->operands[0]->id];
         struct ir_value *addend = r->copies[sum->operands[1 - side]->id];
@@ -114,34 +114,57 @@ static struct ir_value *fused_sum(struct rewriter *r, const struct ir_value *sum
     return NULL;
 }
 
+static void rewrite_graph(struct rewriter *r, const struct ir_graph *graph);
+
+// Once for each definition, by which the fields of one state know each other.
+static const struct ir_definition *rewrite_merge(struct rewriter *r,
+                                                 const struct ir_definition *definition) {
+    for (int i = r->merges.count - 1; i >= 0; i--)
+        if (r->merges.items[i].from == definition)
+            return r->merges.items[i].to;
+    struct ir_graph optimized = ir_optimize(r->arena, &definition->merge);
+    struct rewriter inner = {.arena = r->arena};
+    rewrite_graph(&inner, &optimized);
+    struct ir_definition *copy = ARENA_NEW(r->arena, struct ir_definition);
+    *copy = *definition;
+    copy->merge = inner.graph;
+    VECTOR_PUSH(r->arena, r->merges, (struct rewritten_merge){definition, copy});
+    return copy;
+}
+
 static struct ir_value *rewrite(struct rewriter *r, const struct ir_value *value) {
     struct ir_value copy = *value;
     for (int i = 0; i < copy.operand_count; i++)
         copy.operands[i] = r->copies[value->operands[i]->id];
+    if (value->definition)
+        copy.definition = rewrite_merge(r, value->definition);
     bool coarse = value->type == OPGEN_F32 && !r->exact[value->id];
     struct ir_value *better = NULL;
-    if (coarse && is_operator(value, OG_DIV))
+    if (coarse && ir_is_operator(value, OG_DIV))
         better = coarse_quotient(r, copy.operands[0], copy.operands[1]);
-    if (og_type_is_float(value->type) && (is_operator(value, OG_ADD) || is_operator(value, OG_SUB)))
+    if (og_type_is_float(value->type) &&
+        (ir_is_operator(value, OG_ADD) || ir_is_operator(value, OG_SUB)))
         better = fused_sum(r, value);
     return better ? better : append(r, copy, coarse);
 }
 
-void choose_arithmetic(struct schedule *schedule, const struct ir_graph *graph) {
-    struct arena *arena = schedule->arena;
-    struct rewriter r = {
-        .schedule = schedule,
-        .uses = ARENA_ARRAY(arena, int, graph->values.count),
-        .exact = ARENA_ARRAY(arena, bool, graph->values.count),
-        .copies = ARENA_ARRAY(arena, struct ir_value *, graph->values.count),
-    };
-    survey(&r, graph);
+static void rewrite_graph(struct rewriter *r, const struct ir_graph *graph) {
+    r->uses = ARENA_ARRAY(r->arena, int, graph->values.count);
+    r->exact = ARENA_ARRAY(r->arena, bool, graph->values.count);
+    r->copies = ARENA_ARRAY(r->arena, struct ir_value *, graph->values.count);
+    survey(r, graph);
     for (int id = 0; id < graph->values.count; id++)
-        r.copies[id] = rewrite(&r, graph->values.items[id]);
+        r->copies[id] = rewrite(r, graph->values.items[id]);
     for (int i = 0; i < graph->stores.count; i++) {
         struct ir_store store = graph->stores.items[i];
-        store.value = r.copies[store.value->id];
-        VECTOR_PUSH(arena, schedule->graph.stores, store);
+        store.value = r->copies[store.value->id];
+        VECTOR_PUSH(r->arena, r->graph.stores, store);
     }
+}
+
+void choose_arithmetic(struct schedule *schedule, const struct ir_graph *graph) {
+    struct rewriter r = {.arena = schedule->arena, .signature = schedule->signature};
+    rewrite_graph(&r, graph);
+    schedule->graph = r.graph;
     schedule->coarse = r.coarse.items;
 }

@@ -37,8 +37,7 @@ static void print_kernel(struct text *out, const struct schedule *schedule,
     struct rounds rounds = plan_rounds(schedule, kernel, true);
     for (int i = 0; i < rounds.reducers.count; i++) {
         const struct reducer *reducer = &rounds.reducers.items[i];
-        text_printf(out, "  round %d: %s", reducer->round,
-                    ir_reduction_name(reducer->result->reduction));
+        text_printf(out, "  round %d: %s", reducer->round, ir_reduction_title(reducer->result));
         if (reducer->centre)
             text_printf(out, " with %s", ir_reduction_name(reducer->centre->reduction));
         text_put(out, "\n");

@@ -1,5 +1,7 @@
 #include "schedule/rounds.h"
 
+#include <string.h>
+
 static int larger(int a, int b) {
     return a > b ? a : b;
 }
@@ -34,10 +36,33 @@ static struct reducer *shifting_maximum(const struct kernel *kernel, struct roun
     return lone_reducer(rounds, shifted->operands[1]);
 }
 
+static bool share_a_state(const struct ir_value *a, const struct ir_value *b) {
+    return a->definition == b->definition &&
+           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
+}
+
+// Returns the field's round.
+static int add_field(struct arena *arena, struct rounds *rounds, const struct ir_value *field) {
+    int at = 0;
+    while (at < rounds->reducers.count && !share_a_state(rounds->reducers.items[at].result, field))
+        at++;
+    if (at == rounds->reducers.count) {
+        struct reducer reducer = {IR_DECLARED, field->operands[0], field, .position = OG_NONE};
+        reducer.fields = ARENA_ARRAY(arena, const struct ir_value *, field->operand_count);
+        for (int i = 0; i < field->operand_count; i++)
+            reducer.round = larger(reducer.round, rounds->ready[field->operands[i]->id]);
+        VECTOR_PUSH(arena, rounds->reducers, reducer);
+    }
+    rounds->reducers.items[at].fields[field->param] = field;
+    return rounds->reducers.items[at].round;
+}
+
 // Returns the reduction's round.
 static int add_reduction(const struct schedule *schedule, const struct kernel *kernel,
                          struct rounds *rounds, const struct reduction *reduction, bool rescale) {
     const struct ir_value *result = reduction->result, *input = reduction->input;
+    if (result->definition)
+        return add_field(schedule->arena, rounds, result);
     struct reducer *maximum = rescale ? shifting_maximum(kernel, rounds, reduction) : NULL;
     if (maximum) {
         maximum->kind = IR_LOGSUMEXP;
@@ -70,9 +95,14 @@ static int count_passes(const struct kernel *kernel, const struct rounds *rounds
 bool *pass_results(const struct schedule *schedule, const struct kernel *kernel,
                    const struct rounds *rounds, int pass) {
     bool *results = new_value_set(schedule);
-    for (int i = 0; i < rounds->reducers.count; i++)
-        if (rounds->reducers.items[i].round == pass)
-            results[rounds->reducers.items[i].input->id] = true;
+    for (int i = 0; i < rounds->reducers.count; i++) {
+        const struct reducer *reducer = &rounds->reducers.items[i];
+        if (reducer->round != pass)
+            continue;
+        results[reducer->input->id] = true;
+        for (int j = 1; j < reducer->result->operand_count; j++)
+            results[reducer->result->operands[j]->id] = true;
+    }
     for (int i = 0; i < kernel->stores.count && pass == store_pass(rounds); i++)
         if (kernel->stores.items[i].axes != kernel->kept)
             results[kernel->stores.items[i].value->id] = true;

@@ -6,13 +6,14 @@
 #include "schedule/schedule.h"
 
 // One running state. It can give two results: a mean with its variance, or a maximum with the sum
-// of exp(x - maximum).
+// of exp(x - maximum). A declared reduction gives one for each of its fields that is read.
 struct reducer {
     enum ir_reduction kind; // IR_VAR for the first pair, IR_LOGSUMEXP for the second
     const struct ir_value *input;
-    const struct ir_value *result; // of that kind, or the sum of exponentials
-    const struct ir_value *centre; // the mean or the maximum, or NULL
-    int position;                  // as in struct reduction
+    const struct ir_value *result;  // of that kind, or the sum of exponentials
+    const struct ir_value *centre;  // the mean or the maximum, or NULL
+    const struct ir_value **fields; // of a declared one; NULL for those that are not read
+    int position;                   // as in struct reduction
     int round;
 };
 

@@ -67,6 +67,41 @@ static void test_a_variance_must_survive_a_large_mean(void **state) {
     host_end(&call);
 }
 
+static void test_a_declared_reduction_is_held_to_its_roundings(void **state) {
+    (void)state;
+    struct host_call call;
+    const float *x;
+    opgen_tensor *y = begin_reduction(
+        &call,
+        "reduction add(v) { state s = 0; each s = v; merge(a, b) s = a.s + b.s; return s; }"
+        "op f(x: f32[N]) -> (y: f32[]) { y = add(x over N); }",
+        0.5, &x);
+    assert_true(accepts(&call, y, pairwise(x, LENGTH)));
+    assert_true(accepts(&call, y, in_lanes(x, LENGTH)));
+    assert_false(accepts(&call, y, pairwise(x, LENGTH - 1)));
+    assert_false(accepts(&call, y, pairwise(x, LENGTH) + x[0]));
+    assert_false(accepts(&call, y, NAN));
+    host_end(&call);
+}
+
+// Plain ranges would grow with the length here, and admit anything.
+static void test_a_running_mean_keeps_a_narrow_bound(void **state) {
+    (void)state;
+    struct host_call call;
+    const float *x;
+    opgen_tensor *y = begin_reduction(
+        &call,
+        "reduction level(v) { state n = 0, m = 0; each n = 1, m = v;"
+        "    merge(a, b) n = a.n + b.n, m = a.m + (b.m - a.m) * (b.n / n); return m; }"
+        "op f(x: f32[N]) -> (y: f32[]) { y = level(x over N); }",
+        0.5, &x);
+    float mean = in_lanes(x, LENGTH) / LENGTH;
+    assert_true(accepts(&call, y, mean));
+    assert_false(accepts(&call, y, mean * 1.0005));
+    assert_false(accepts(&call, y, mean * 0.9995));
+    host_end(&call);
+}
+
 struct judgement {
     const char *type, *expression;
     double a, b, result;
@@ -177,6 +212,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_sum_may_not_lose_or_repeat_one_element),
         cmocka_unit_test(test_a_variance_must_survive_a_large_mean),
+        cmocka_unit_test(test_a_declared_reduction_is_held_to_its_roundings),
+        cmocka_unit_test(test_a_running_mean_keeps_a_narrow_bound),
         cmocka_unit_test(test_judgements),
         cmocka_unit_test(test_every_narrow_float_and_midpoint),
         cmocka_unit_test(test_ranges_hold_the_runtimes_results),

@@ -19,10 +19,12 @@ unit_tests += tests/language/passes
 tests_language_passes_SOURCES = tests/language/passes.c $(language_harness)
 
 script_tests += tests/language/manual.py
+script_tests += tests/language/reductions.op
 
 EXTRA_DIST += \
 	tests/language/fuzz.c \
 	tests/language/messages/functions.op \
+	tests/language/messages/reductions.op \
 	tests/language/messages/signatures.op \
 	tests/language/messages/syntax.op \
 	tests/language/messages/values.op \
