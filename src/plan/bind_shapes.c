@@ -186,12 +186,13 @@ static opgen_status find_slots(const struct shape_solver *solver, int index,
     const struct og_param *param = &solver->signature->params[index];
     slots->rank = 0;
     for (int i = 0; i < param->dimension_count; i++)
-        for (int j = 0; j < solver->ranks[param->dimensions[i].factors[0]].value; j++) {
-            if (slots->rank == OPGEN_MAX_RANK)
-                return OG_REFUSE(solver->signature, "'%s' would have more than %d dimensions",
-                                 param->name, OPGEN_MAX_RANK);
-            slots->items[slots->rank++] = make_slot(solver, &param->dimensions[i], j);
-        }
+        for (int j = 0; j < solver->ranks[param->dimensions[i].factors[0]].value;
+             j++, slots->rank++)
+            if (slots->rank < OPGEN_MAX_RANK)
+                slots->items[slots->rank] = make_slot(solver, &param->dimensions[i], j);
+    if (slots->rank > OPGEN_MAX_RANK)
+        return OG_REFUSE(solver->signature, "'%s' would have %d dimensions; the limit is %d",
+                         param->name, slots->rank, OPGEN_MAX_RANK);
     if (param->partition == OG_NONE)
         return OPGEN_OK;
     unsigned listed = 0;

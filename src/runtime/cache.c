@@ -29,8 +29,12 @@ static uint64_t *describe_argument(uint64_t *out, int place, const opgen_arg *ar
         for (int i = 0; i < axes->count; i++)
             *out++ = (uint64_t)axes->axes[i];
     } else {
-        *out++ = key_head(place, 1, arg->kind == OPGEN_ARG_FLOAT);
-        *out++ = arg->value.natural;
+        // A size is the same as 2 and as 2.0.
+        uint64_t bits = arg->value.natural, whole = og_bits_convert(OPGEN_F64, OPGEN_I64, bits);
+        bool is_float = arg->kind == OPGEN_ARG_FLOAT;
+        bool is_whole = is_float && (double)(int64_t)whole == arg->value.real;
+        *out++ = key_head(place, 1, is_float && !is_whole);
+        *out++ = is_whole ? whole : bits;
     }
     return out;
 }

@@ -125,7 +125,9 @@ static void refuses_a_bad_workspace(void **state) {
     wrong = (opgen_options){.workspace = (char *)options.workspace + 16, .workspace_size = 1 << 30};
     assert_refused(opgen_call(module, "flip", ARGS(NAMED(x)), &wrong), "aligned to 256");
     wrong.workspace = x.data;
-    assert_refused(opgen_call(module, "flip", ARGS(NAMED(x)), &wrong), "workspace overlaps 'x'");
+    assert_refused(opgen_call(module, "flip", ARGS(NAMED(x)), &wrong),
+                   arena_printf(&test_arena, "bytes at %p, and the tensor %d at %p", x.data,
+                                4 * (int)length, x.data));
     assert_ok(opgen_free(options.workspace) || opgen_free(x.data));
 }
 

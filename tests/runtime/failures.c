@@ -8,6 +8,8 @@ enum { DRIVER_FAILURE = 999 };
 
 static opgen_module *module;
 static opgen_tensor x, y, result;
+static struct compilation small; // its requirement is too long to be evaluated on the stack
+static const char *stored_path;
 
 static int start(void **state) {
     (void)state;
@@ -17,6 +19,13 @@ static int start(void **state) {
     y = device_vector(sample_length(), 2);
     result = device_vector(1, 3);
     result.rank = 0;
+    struct text source = {.arena = &test_arena};
+    text_put(&source, "op copy(x: f32[N]) -> (y: f32[N]) { y = x; require size(N) > 0");
+    for (int i = 1; i < 100; i++)
+        text_printf(&source, " && size(N) != %d", i);
+    text_put(&source, ", \"too short\"; }");
+    small = compile_ops("small.op", source.bytes, 80);
+    stored_path = source_path("tests/runtime/format1.ptx");
     spy_start();
     return 0;
 }
@@ -47,11 +56,32 @@ static opgen_status call_center(const opgen_options *options) {
     return opgen_call(module, "center", ARGS(NAMED(x), NAMED(y)), options);
 }
 
+// From a file, and as generated C does.
 static opgen_status load_again(void) {
-    opgen_module *other = NULL;
-    const struct text *ptx = &compiled_sample()->ptx;
-    opgen_status status = opgen_module_load(ptx->bytes, ptx->length, &other);
+    opgen_module *other = NULL, *cache = NULL;
+    OG_TRY(opgen_module_load_file(stored_path, &other));
     opgen_module_free(other);
+    static char pieces[64][OPGEN_PIECE_BYTES + 1];
+    assert_true(small.ptx.length < (size_t)COUNT_OF(pieces) * OPGEN_PIECE_BYTES);
+    for (size_t at = 0; at < small.ptx.length; at++)
+        pieces[at / OPGEN_PIECE_BYTES][at % OPGEN_PIECE_BYTES] = small.ptx.bytes[at];
+    opgen_image image = {(const char(*)[OPGEN_PIECE_BYTES + 1]) pieces, small.ptx.length};
+    OG_TRY(opgen_module_load_once(&cache, &image, 1, &other));
+    opgen_status status = opgen_call(other, "copy", ARGS(NAMED(x), NAMED(y)), NULL);
+    opgen_module_free(other);
+    return status;
+}
+
+static opgen_status use_memory(void) {
+    void *device = NULL;
+    float value = 1;
+    OG_TRY(opgen_copy_to_device(y.data, &value, sizeof value));
+    OG_TRY(opgen_copy_to_host(&value, y.data, sizeof value));
+    OG_TRY(opgen_synchronize(NULL));
+    OG_TRY(opgen_malloc(&device, sizeof value));
+    opgen_status status = opgen_free(device);
+    if (status != OPGEN_OK)
+        assert_ok(opgen_free(device));
     return status;
 }
 
@@ -84,7 +114,7 @@ static int fail_each(int *countdown, opgen_status (*work)(void), opgen_status wa
             assert_status(status,
                           strstr(opgen_error(), "not in any device") ? OPGEN_BAD_ARGUMENT : wanted,
                           text);
-        spy.drops_launches = nth % 8 != 0 || work == load_again;
+        spy.drops_launches = nth % 8 != 0 || work != run_everything;
         fill_vector(&(opgen_tensor){result.data, .shape = {1}}, 3);
         assert_ok(work());
         if (!spy.drops_launches)
@@ -105,6 +135,7 @@ static void survives_each_failed_driver_call(void **state) {
     (void)state;
     assert_true(fail_each(&spy.driver_countdown, run_everything, OPGEN_DEVICE_ERROR, "error 999") >
                 40);
+    assert_true(fail_each(&spy.driver_countdown, use_memory, OPGEN_DEVICE_ERROR, "error 999") > 10);
 }
 
 static void fail_next(const char *call, og_result failure) {
@@ -116,13 +147,15 @@ static void fail_next(const char *call, og_result failure) {
 static void explains_the_drivers_refusals(void **state) {
     (void)state;
     fail_next("ModuleLoad", OG_CU_UNSUPPORTED_PTX_VERSION);
-    assert_status(call_inner(NULL), OPGEN_DEVICE_ERROR, "is PTX 7.");
+    assert_status(call_inner(NULL), OPGEN_DEVICE_ERROR, "inner: the module is PTX 7.");
     assert_non_null(strstr(opgen_error(), "too new for this CUDA 1"));
     assert_non_null(strstr(opgen_error(), "--arch"));
     fail_next("ModuleLoad", OG_CU_JIT_COMPILER_NOT_FOUND);
     assert_status(call_inner(NULL), OPGEN_DEVICE_ERROR, "ptxjitcompiler");
     fail_next("MemAllocAsync", OG_CU_OUT_OF_MEMORY);
-    assert_status(call_inner(NULL), OPGEN_NO_MEMORY, "cannot allocate a workspace");
+    assert_status(call_inner(NULL), OPGEN_NO_MEMORY, "inner: cannot allocate a workspace of ");
+    fail_next("ModuleLoad", DRIVER_FAILURE);
+    assert_status(call_center(NULL), OPGEN_DEVICE_ERROR, "center: loading the kernel op1_center_");
 }
 
 static void a_warm_call_allocates_and_loads_nothing(void **state) {

@@ -10,6 +10,9 @@ tests_runtime_binder_LDADD = $(runtime_test_libs)
 unit_tests += tests/runtime/loading
 tests_runtime_loading_LDADD = $(runtime_test_libs)
 
+unit_tests += tests/runtime/messages
+tests_runtime_messages_LDADD = $(runtime_test_libs)
+
 unit_tests += tests/runtime/failures
 tests_runtime_failures_SOURCES = tests/runtime/failures.c tests/runtime/spy.c tests/runtime/spy.h
 tests_runtime_failures_LDADD = $(runtime_test_libs)
@@ -22,6 +25,9 @@ unit_tests += tests/runtime/stored
 tests_runtime_stored_LDADD = $(runtime_test_libs)
 EXTRA_DIST += tests/runtime/format1.ptx tests/runtime/format1b.ptx
 
+unit_tests += tests/runtime/pitfalls
+tests_runtime_pitfalls_LDADD = $(runtime_test_libs)
+
 unit_tests += tests/runtime/hosting
 tests_runtime_hosting_LDADD = $(runtime_test_libs)
 
@@ -32,6 +38,11 @@ tests_runtime_endurance_LDADD = $(runtime_test_libs)
 
 script_tests += tests/runtime/library.sh
 EXTRA_DIST += tests/runtime/client.c
+
+script_tests += tests/runtime/threads.sh
+EXTRA_DIST += tests/runtime/threads.c
+
+script_tests += tests/runtime/cuda.sh
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/runtime/overhead
