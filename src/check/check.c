@@ -108,6 +108,8 @@ struct check_report check_instance(struct arena *arena, opgen_module *module, in
     else
         run_selected(arena, &subject, &report);
     og_module_observe(module, NULL, NULL);
+    if (source->derivation && !options->only_case && report.outcome == CHECK_PASSED)
+        check_differences(arena, &subject, &report);
     og_module_pretend(module, NULL);
     return report;
 }

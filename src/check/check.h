@@ -32,6 +32,9 @@ struct check_report {
     int cases;
     double undecided; // how many cases' worth of results were too ill-conditioned to judge closely
     VECTOR(struct check_variant) variants;
+    // Of a derived op: the elements of its gradients that agree with finite differences, and those
+    // at which it is not smooth or not finite.
+    int differences, unjudged_differences;
     const char *failure;   // indented lines: what went wrong, and with which arguments
     const char *case_name; // of the failure, or NULL
 };

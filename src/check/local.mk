@@ -2,6 +2,7 @@ libcompiler_a_SOURCES += src/check/check.c
 libcompiler_a_SOURCES += src/check/check.h
 libcompiler_a_SOURCES += src/check/data.c
 libcompiler_a_SOURCES += src/check/describe.c
+libcompiler_a_SOURCES += src/check/differences.c
 libcompiler_a_SOURCES += src/check/draw.c
 libcompiler_a_SOURCES += src/check/launches.c
 libcompiler_a_SOURCES += src/check/layout.c

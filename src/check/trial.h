@@ -160,6 +160,10 @@ void trial_shrink(struct arena *arena, const struct subject *subject, struct tri
                   struct trial_result *result, struct text *name);
 bool trial_named(const struct subject *subject, const char *name, struct trial *trial);
 
+// differences.c. Holds a derived op to finite differences of its forward.
+void check_differences(struct arena *arena, const struct subject *subject,
+                       struct check_report *report);
+
 // describe.c
 void trial_describe(struct text *out, const struct subject *subject, const struct trial *trial);
 

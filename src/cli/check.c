@@ -49,8 +49,11 @@ static void print_repeat(const struct checking *checking, const struct og_signat
     printf(" --op %s", signature->name);
     for (int i = 0; i < signature->type_count; i++)
         printf(" --type %s=%s", signature->types[i].name, og_type_name(signature->types[i].type));
-    printf(" --arch sm_%d --device %s --seed %llu --case %s\n", checking->arch,
-           checking->on_gpu ? "gpu" : "sim", (unsigned long long)checking->options.seed, case_name);
+    printf(" --arch sm_%d --device %s --seed %llu", checking->arch,
+           checking->on_gpu ? "gpu" : "sim", (unsigned long long)checking->options.seed);
+    if (case_name)
+        printf(" --case %s", case_name);
+    printf("\n");
 }
 
 // Returns false if one was not reached, and had to be.
@@ -67,13 +70,18 @@ static bool print_variants(const struct checking *checking, const struct check_r
     return all || !option_value(checking->cli, OPTION_ALL_VARIANTS);
 }
 
-static void print_success(struct checking *checking, const struct check_report *report) {
+static void print_success(struct checking *checking, const struct check_report *report,
+                          bool derived) {
     int reached = 0;
     for (int i = 0; i < report->variants.count; i++)
         reached += report->variants.items[i].launches > 0;
     printf("%s: %d case%s agree%s, on %d of %d variants", checking->name, report->cases,
            report->cases == 1 ? "" : "s", report->cases == 1 ? "s" : "", reached,
            report->variants.count);
+    if (derived && report->differences)
+        printf("; %d gradients agree with finite differences", report->differences);
+    else if (derived && !checking->options.only_case)
+        printf("; no drawn arguments were small and smooth enough for finite differences");
     if (report->undecided * 5 > report->cases)
         printf("; %d%% of the results were too ill-conditioned to judge closely",
                (int)(100 * report->undecided / report->cases));
@@ -92,11 +100,11 @@ static void check_one(struct checking *checking, opgen_module *module, int index
         fputs("\r\033[K", stderr);
     checking->cases += report.cases;
     if (report.outcome == CHECK_PASSED) {
-        print_success(checking, &report);
+        print_success(checking, &report, source->derivation);
     } else {
         checking->failed++;
         printf("%s: FAILED\n%s", checking->name, report.failure);
-        if (report.case_name)
+        if (report.case_name || report.outcome == CHECK_FAILED)
             print_repeat(checking, &source->signature, report.case_name);
     }
     fflush(stdout);
@@ -158,5 +166,6 @@ const struct command check_command = {
     .usage = "opgen check FILE.op [OPTION]...",
     .summary = "Compare the kernels with the reference, on drawn shapes, strides and values.",
     .details = "Each op is checked in each of its types. A failure is shrunk to a small case, and\n"
-               "printed with the command that repeats it. The device is gpu or sim.\n",
+               "printed with the command that repeats it. A derived gradient is also\n"
+               "compared with finite differences. The device is gpu or sim.\n",
 };

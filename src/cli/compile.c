@@ -24,11 +24,9 @@ static enum format format_of(const struct cli *cli, const char *path) {
 }
 
 static enum compile_stage dumped_stage(const struct cli *cli) {
-    static const char *const names[] = {[STAGE_AST] = "ast",
-                                        [STAGE_IR] = "ir",
-                                        [STAGE_SCHEDULE] = "schedule",
-                                        [STAGE_MACHINE] = "machine",
-                                        [STAGE_MANIFEST] = "manifest"};
+    static const char *const names[] = {
+        [STAGE_AST] = "ast",           [STAGE_GRAD] = "grad",       [STAGE_IR] = "ir",
+        [STAGE_SCHEDULE] = "schedule", [STAGE_MACHINE] = "machine", [STAGE_MANIFEST] = "manifest"};
     const char *name = option_value(cli, OPTION_DUMP);
     if (!name)
         return STAGE_NONE;

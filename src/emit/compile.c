@@ -1,6 +1,7 @@
 #include "emit/compile.h"
 
 #include "emit/entries.h"
+#include "grad/grad.h"
 #include "machine/module.h"
 
 struct compiler {
@@ -123,6 +124,8 @@ bool compile(struct arena *arena, const struct compile_options *options,
             !compile_instance(&c, i))
             return false;
     }
+    if (options->dump == STAGE_GRAD)
+        grad_print(&result->dump, result->instances, result->manifest.instance_count);
     print_module(&c);
     return true;
 }

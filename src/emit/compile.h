@@ -8,6 +8,7 @@
 enum compile_stage {
     STAGE_NONE,
     STAGE_AST,
+    STAGE_GRAD,
     STAGE_IR,
     STAGE_SCHEDULE,
     STAGE_MACHINE,

@@ -1,1 +1,16 @@
-# Derives an op's gradients.
+libcompiler_a_SOURCES += \
+	src/grad/algebra.h \
+	src/grad/builder.c \
+	src/grad/builder.h \
+	src/grad/declare.c \
+	src/grad/expression.c \
+	src/grad/expression.h \
+	src/grad/factor.c \
+	src/grad/grad.h \
+	src/grad/primal.c \
+	src/grad/primal.h \
+	src/grad/reverse.c \
+	src/grad/rules.c \
+	src/grad/source.c \
+	src/grad/sums.c \
+	src/grad/terms.c

@@ -1,4 +1,5 @@
 // Reads a file and its imports, and hands them to the parser and the checker.
+#include "grad/grad.h"
 #include "ir/sema.h"
 #include "lexer/source.h"
 
@@ -14,6 +15,15 @@ struct file {
     bool loaded;
     const struct ast_file *ast;
     struct unit unit;
+    struct table ops; // by name
+};
+
+// An op, which is checked when it is first needed.
+struct op {
+    const struct ast_op *ast;
+    struct file *file;
+    bool checked, sound;
+    struct ir_program program;
 };
 
 struct loader {
@@ -153,15 +163,97 @@ static bool load_file(struct loader *loader, struct file *file, struct span plac
     return true;
 }
 
-static void check_ops(struct loader *loader, struct file *file) {
-    struct table ops = {0};
+static struct op *new_op(struct arena *arena, struct file *file, const struct ast_op *ast) {
+    struct op *op = ARENA_NEW(arena, struct op);
+    *op = (struct op){.ast = ast, .file = file};
+    return op;
+}
+
+static void list_ops(struct arena *arena, struct file *file) {
     for (int i = 0; i < file->ast->ops.count; i++) {
-        struct ast_op *op = &file->ast->ops.items[i];
-        const struct ast_op *first = table_get(&ops, op->name.text);
-        if (first)
-            sema_duplicate(&loader->sema, "defined", op->name, first->name.span);
-        table_put(loader->sema.arena, &ops, op->name.text, op);
-        sema_op(&loader->sema, &file->unit, op, loader->program);
+        const struct ast_op *ast = &file->ast->ops.items[i];
+        if (!table_get(&file->ops, ast->name.text))
+            table_put(arena, &file->ops, ast->name.text, new_op(arena, file, ast));
+    }
+}
+
+static bool check_op(struct sema *sema, struct op *op) {
+    if (!op->checked) {
+        int errors = sema->errors;
+        sema_op(sema, &op->file->unit, op->ast, &op->program);
+        op->checked = true;
+        op->sound = sema->errors == errors;
+    }
+    return op->sound;
+}
+
+static void *refuse_forward(struct loader *loader, struct ast_name name) {
+    const struct ast_file *own = loader->files.items[0]->ast;
+    for (int i = 0; i < own->grads.count; i++)
+        if (strcmp(own->grads.items[i].name.text, name.text) == 0)
+            return sema_error(&loader->sema, name.span,
+                              "'%s' is derived itself, and has no required output; copy its source "
+                              "from --dump grad, and give it one",
+                              name.text);
+    struct suggestion suggestion = {.wanted = name.text};
+    for (int f = 0; f < loader->files.count; f++)
+        for (int i = 0; i < loader->files.items[f]->ast->ops.count; i++)
+            sema_offer(&suggestion, loader->files.items[f]->ast->ops.items[i].name.text);
+    return sema_unknown(&loader->sema, "op", name, &suggestion);
+}
+
+// The first file's own op of that name, or else the only one among its imports.
+static struct op *find_forward(struct loader *loader, struct ast_name name) {
+    struct op *found = table_get(&loader->files.items[0]->ops, name.text);
+    if (found)
+        return found;
+    for (int i = 1; i < loader->files.count; i++) {
+        struct op *op = table_get(&loader->files.items[i]->ops, name.text);
+        if (op && found)
+            return sema_error(&loader->sema, name.span, "both '%s' and '%s' define '%s'",
+                              found->file->raw.path, op->file->raw.path, name.text);
+        found = op ? op : found;
+    }
+    return found ? found : refuse_forward(loader, name);
+}
+
+static void define(struct sema *sema, struct table *defined, struct ast_name *name) {
+    const struct ast_name *first = table_get(defined, name->text);
+    if (first)
+        sema_duplicate(sema, "defined", *name, first->span);
+    table_put(sema->arena, defined, name->text, name);
+}
+
+static void add_op(struct loader *loader, struct file *file, const struct ast_op *ast) {
+    struct op *op = table_get(&file->ops, ast->name.text);
+    if (op->ast != ast) // its name is taken, but it may have other faults
+        op = new_op(loader->sema.arena, file, ast);
+    check_op(&loader->sema, op);
+    for (int i = 0; i < op->program.instances.count; i++)
+        VECTOR_PUSH(loader->sema.arena, loader->program->instances, op->program.instances.items[i]);
+}
+
+static void add_grad(struct loader *loader, const struct ast_grad *grad) {
+    struct op *forward = find_forward(loader, grad->forward);
+    if (forward && check_op(&loader->sema, forward))
+        grad_declare(&loader->sema, grad, forward->ast, &forward->program, loader->program);
+}
+
+// The file's ops, written or derived, in its order.
+static void add_ops(struct loader *loader, struct file *file) {
+    const struct ast_file *ast = file->ast;
+    struct table defined = {0};
+    for (int i = 0; i < loader->files.count; i++)
+        list_ops(loader->sema.arena, loader->files.items[i]);
+    for (int op = 0, grad = 0; op <= ast->ops.count; op++) {
+        for (; grad < ast->grads.count && ast->grads.items[grad].ops_before == op; grad++) {
+            define(&loader->sema, &defined, &ast->grads.items[grad].name);
+            add_grad(loader, &ast->grads.items[grad]);
+        }
+        if (op < ast->ops.count) {
+            define(&loader->sema, &defined, &ast->ops.items[op].name);
+            add_op(loader, file, &ast->ops.items[op]);
+        }
     }
 }
 
@@ -175,6 +267,6 @@ struct ir_program *ir_load(struct arena *arena, const struct ir_input *input,
         stat(input->path, &file.status);
     if (!load_file(&loader, &file, (struct span){0}))
         return NULL;
-    check_ops(&loader, &file);
+    add_ops(&loader, &file);
     return loader.sema.errors ? NULL : loader.program;
 }

@@ -1,0 +1,73 @@
+// The form in which gradients flow backwards: a sum of products of the graph's values.
+//
+// Only products are taken apart. A sum in the forward op, such as x - mean, stays one factor, so
+// the algebra brings in no cancellation that the op's author avoided.
+#ifndef OPGEN_GRAD_ALGEBRA_H
+#define OPGEN_GRAD_ALGEBRA_H
+
+#include "grad/builder.h"
+
+// A bool is a *guard*: its term counts only where it is true, for a power of 1, or false, for -1.
+// Elsewhere the term is 0, even if its other factors are NaN.
+struct factor {
+    struct ir_value *value;
+    int power;
+};
+
+// coefficient * factors, summed over the axes `over`. A term never changes once it is made.
+struct term {
+    opgen_type type;
+    double coefficient;
+    VECTOR(struct factor) factors; // by id
+    og_axis_set over;
+};
+
+// No two terms are alike, and they are sorted, so that equal polynomials look the same.
+typedef VECTOR(struct term) polynomial;
+
+static inline bool is_guard(struct factor factor) {
+    return factor.value->type == OPGEN_BOOL;
+}
+
+// terms.c
+
+struct term term_number(opgen_type type, double number);
+struct term term_power(struct arena *arena, struct ir_value *value, int power);
+// Whether a few coefficients of its size can be multiplied without leaving the range of f32.
+bool term_is_moderate(struct term term);
+// A moderate constant becomes the coefficient, and anything else the only factor.
+struct term term_of(struct arena *arena, struct ir_value *value);
+struct term term_guard(struct arena *arena, opgen_type type, struct ir_value *condition,
+                       bool holds);
+struct term term_scaled(struct term term, double number);
+struct term term_times(struct arena *arena, struct term a, struct term b);
+// The divisor has no guard.
+struct term term_divided(struct arena *arena, struct term a, struct term divisor);
+struct term term_without(struct arena *arena, struct term term, const struct ir_value *value);
+int term_power_of(struct term term, const struct ir_value *value); // 0 if it is no factor
+int term_degree(struct term term);                                 // guards do not count
+og_axis_set term_axes(struct term term);
+// Orders terms by all but their coefficients.
+int term_compare(struct term a, struct term b);
+void polynomial_add(struct arena *arena, polynomial *sum, struct term term);
+
+// factor.c
+
+// The value of terms that have no `over`, with common factors taken out.
+struct ir_value *polynomial_value(struct builder *b, opgen_type type, polynomial terms);
+
+// sums.c
+
+// The sums that have been made, or whose values are known.
+struct sums {
+    struct builder *builder;
+    struct table known;
+    VECTOR(og_axis_set) axis_sets; // that any of them is over
+};
+
+// Notes that `term`, summed over `axes`, is `total`.
+void sums_learn(struct sums *sums, struct term term, og_axis_set axes, struct term total);
+// An equal polynomial whose terms have no `over`.
+polynomial sums_resolve(struct sums *sums, polynomial terms);
+
+#endif

@@ -1,0 +1,118 @@
+#include "grad/builder.h"
+
+static const char *key_of(struct arena *arena, const struct ir_value *value) {
+    struct text key = {.arena = arena};
+    text_printf(&key, "%d %d %d %d %d %llx %d", value->kind, value->type, value->op,
+                value->reduction, value->target, (unsigned long long)value->bits, value->param);
+    for (int i = 0; i < value->list.count; i++)
+        text_printf(&key, " a%d", value->list.axes[i]);
+    for (int i = 0; i < value->operand_count; i++)
+        text_printf(&key, " %d", value->operands[i]->id);
+    return text_string(&key);
+}
+
+struct ir_value *build_value(struct builder *b, struct ir_value value) {
+    const char *key = key_of(b->arena, &value);
+    struct ir_value *known = table_get(&b->shared, key);
+    if (known)
+        return known;
+    if (value.kind != IR_LOAD)
+        value.axes = ir_derived_axes(&value, 0);
+    if (!value.span.source)
+        value.span = b->span;
+    known = ir_append(b->arena, &b->graph, &value);
+    table_put(b->arena, &b->shared, key, known);
+    return known;
+}
+
+void build_instead(struct builder *b, const struct ir_value *value, struct ir_value *stand_in) {
+    table_put(b->arena, &b->shared, key_of(b->arena, value), stand_in);
+}
+
+struct ir_value *build_number(struct builder *b, opgen_type type, double number) {
+    return build_value(b, (struct ir_value){.kind = IR_CONSTANT,
+                                            .type = type,
+                                            .bits = og_bits_from_double(type, number)});
+}
+
+static struct ir_value *build_operator(struct builder *b, enum og_operator op, struct ir_value *x,
+                                       struct ir_value *y, struct ir_value *z) {
+    struct ir_value value = {.kind = IR_OPERATOR,
+                             .op = op,
+                             .operand_count = og_operator_arity(op),
+                             .operands = {x, y, z}};
+    value.type = ir_is_comparison(op) ? OPGEN_BOOL : ir_operand_type(&value);
+    return build_value(b, value);
+}
+
+struct ir_value *build_unary(struct builder *b, enum og_operator op, struct ir_value *x) {
+    return build_operator(b, op, x, NULL, NULL);
+}
+
+struct ir_value *build_binary(struct builder *b, enum og_operator op, struct ir_value *x,
+                              struct ir_value *y) {
+    return build_operator(b, op, x, y, NULL);
+}
+
+struct ir_value *build_with_number(struct builder *b, enum og_operator op, struct ir_value *x,
+                                   double number) {
+    return build_binary(b, op, x, build_number(b, x->type, number));
+}
+
+struct ir_value *build_select(struct builder *b, struct ir_value *condition, struct ir_value *x,
+                              struct ir_value *y) {
+    return build_operator(b, OG_SELECT, condition, x, y);
+}
+
+struct ir_value *build_either(struct builder *b, opgen_type type, struct ir_value *condition,
+                              double x, double y) {
+    struct ir_value *chosen = build_number(b, type, x);
+    return build_select(b, condition, chosen, build_number(b, type, y));
+}
+
+struct ir_value *build_cast(struct builder *b, opgen_type type, struct ir_value *x) {
+    if (x->type == type)
+        return x;
+    return build_value(b, (struct ir_value){.kind = IR_OPERATOR,
+                                            .type = type,
+                                            .op = OG_CAST,
+                                            .target = type,
+                                            .operand_count = 1,
+                                            .operands = {x}});
+}
+
+struct ir_axis_list list_of_axes(og_axis_set axes) {
+    struct ir_axis_list list = {0};
+    for (int axis = 0; axis < OG_MAX_AXES; axis++)
+        if (axes & og_axis_bit(axis))
+            list.axes[list.count++] = (int8_t)axis;
+    return list;
+}
+
+struct ir_value *build_size(struct builder *b, opgen_type type, og_axis_set axes) {
+    struct ir_value size = {.kind = IR_SIZE, .type = OPGEN_I64, .list = list_of_axes(axes)};
+    return build_cast(b, type, build_value(b, size));
+}
+
+struct ir_value *build_index(struct builder *b, int axis) {
+    return build_value(
+        b, (struct ir_value){.kind = IR_INDEX, .type = OPGEN_I64, .list = {1, {(int8_t)axis}}});
+}
+
+struct ir_value *build_reduction(struct builder *b, enum ir_reduction reduction, struct ir_value *x,
+                                 og_axis_set axes) {
+    return build_value(b, (struct ir_value){.kind = IR_REDUCE,
+                                            .type = x->type,
+                                            .reduction = reduction,
+                                            .operand_count = 1,
+                                            .operands = {x},
+                                            .list = list_of_axes(axes)});
+}
+
+struct ir_value *build_load(struct builder *b, const struct og_signature *signature, int param) {
+    const struct og_param *tensor = &signature->params[param];
+    return build_value(b, (struct ir_value){.kind = IR_LOAD,
+                                            .type = og_type_wide(tensor->type),
+                                            .axes = tensor->axes,
+                                            .param = param});
+}

@@ -1,0 +1,269 @@
+// The derivative of each operator and reduction. docs/gradients.md states the rules at ties and
+// kinks, which are PyTorch's.
+#include "grad/primal.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double LN_2 = 0.69314718055994530942, TWO_BY_ROOT_PI = 1.12837916709551257390;
+
+// One forward value, and the operand that varies.
+struct site {
+    const struct primal *primal;
+    struct builder *b;
+    const struct ir_value *value;
+    int operand;
+    opgen_type type;
+    struct ir_value *x, *other, *result; // that operand, the other of two, and the value
+};
+
+static struct term number(const struct site *at, double value) {
+    return term_number(at->type, value);
+}
+
+static struct term factor(const struct site *at, struct ir_value *value) {
+    return term_of(at->b->arena, value);
+}
+
+static struct term guard(const struct site *at, struct ir_value *condition, bool holds) {
+    return term_guard(at->b->arena, at->type, condition, holds);
+}
+
+static struct term times(const struct site *at, struct term a, struct term b) {
+    return term_times(at->b->arena, a, b);
+}
+
+static struct term divided(const struct site *at, struct term a, struct term b) {
+    return term_divided(at->b->arena, a, b);
+}
+
+static struct term operand_term(const struct site *at, int operand) {
+    return primal_term(at->primal, at->value->operands[operand]);
+}
+
+static struct term result_term(const struct site *at) {
+    return primal_term(at->primal, at->value);
+}
+
+static bool is_saved(const struct site *at) {
+    return at->primal->saved[at->value->id] != NULL;
+}
+
+// The IR has `clamp` and `sign` only as the operators that they lower to, whose ties differ.
+static bool is_written_as(const struct ir_value *value, const char *name) {
+    struct span span = value->span;
+    return span.source && (size_t)(span.end - span.begin) == strlen(name) &&
+           strncmp(span.source->text + span.begin, name, strlen(name)) == 0;
+}
+
+static struct ir_value *one_minus(const struct site *at, struct ir_value *value) {
+    return build_binary(at->b, OG_SUB, build_number(at->b, at->type, 1), value);
+}
+
+// 1 or -1, and 0 at 0.
+static struct term sign_of_operand(const struct site *at) {
+    struct term nonzero = guard(at, build_with_number(at->b, OG_NE, at->x, 0), true);
+    struct ir_value *one = build_number(at->b, at->type, 1);
+    return times(at, nonzero, factor(at, build_binary(at->b, OG_COPYSIGN, one, at->x)));
+}
+
+// Of min(a, b) and max(a, b). A tie is shared, but in `clamp` it goes to the value.
+static struct term of_extreme_of_two(const struct site *at) {
+    bool is_min = at->value->op == OG_MIN;
+    struct ir_value *low = is_min ? at->x : at->other, *high = is_min ? at->other : at->x;
+    if (is_written_as(at->value, "clamp"))
+        return guard(at, build_binary(at->b, at->operand ? OG_LT : OG_LE, low, high), true);
+    struct term not_beaten = guard(at, build_binary(at->b, OG_LT, high, low), false);
+    struct ir_value *first = at->operand ? at->other : at->x;
+    struct ir_value *tie = build_binary(at->b, OG_EQ, first, at->operand ? at->x : at->other);
+    return times(at, not_beaten, factor(at, build_either(at->b, at->type, tie, 0.5, 1)));
+}
+
+static struct term of_power_by_base(const struct site *at) {
+    enum { MOST_MULTIPLIED = 4 };
+    struct ir_value *exponent = at->other;
+    double fixed =
+        exponent->kind == IR_CONSTANT ? og_bits_to_double(at->type, exponent->bits) : NAN;
+    if (fixed >= 0 && fixed <= MOST_MULTIPLIED && fixed == floor(fixed))
+        return term_scaled(term_power(at->b->arena, at->x, (int)fixed - 1), fixed);
+    struct ir_value *lower = build_with_number(at->b, OG_SUB, exponent, 1);
+    struct term slope =
+        times(at, operand_term(at, 1), factor(at, build_binary(at->b, OG_POW, at->x, lower)));
+    if (!isnan(fixed))
+        return slope;
+    return times(at, slope, guard(at, build_with_number(at->b, OG_NE, exponent, 0), true));
+}
+
+static struct term of_power_by_exponent(const struct site *at) {
+    struct builder *b = at->b;
+    struct ir_value *zero = build_number(b, at->type, 0);
+    struct ir_value *no_base = build_binary(b, OG_EQ, at->other, zero);
+    struct ir_value *flat = build_binary(b, OG_AND, no_base, build_binary(b, OG_LE, zero, at->x));
+    struct term slope = times(at, result_term(at), factor(at, build_unary(b, OG_LOG, at->other)));
+    return times(at, slope, guard(at, flat, false));
+}
+
+static struct term of_error_function(const struct site *at, double sign) {
+    struct ir_value *square = build_binary(at->b, OG_MUL, at->x, at->x);
+    struct ir_value *bell = build_unary(at->b, OG_EXP, build_unary(at->b, OG_NEG, square));
+    return term_scaled(factor(at, bell), sign * TWO_BY_ROOT_PI);
+}
+
+// 1 - sigmoid(x) cancels, so it serves only to spare computing from x.
+static struct term of_sigmoid(const struct site *at) {
+    struct ir_value *rest = is_saved(at)
+                                ? one_minus(at, at->result)
+                                : build_unary(at->b, OG_SIGMOID, build_unary(at->b, OG_NEG, at->x));
+    return times(at, result_term(at), factor(at, rest));
+}
+
+static struct term of_function(const struct site *at) {
+    struct builder *b = at->b;
+    struct term result = result_term(at);
+    switch (at->value->op) {
+    case OG_SQRT:
+        return divided(at, number(at, 0.5), result);
+    case OG_RSQRT:
+        return term_scaled(times(at, result, times(at, result, result)), -0.5);
+    case OG_EXP:
+        return result;
+    case OG_EXP2:
+        return term_scaled(result, LN_2);
+    case OG_EXPM1: // as for sigmoid
+        return factor(at, is_saved(at) ? build_with_number(b, OG_ADD, at->result, 1)
+                                       : build_unary(b, OG_EXP, at->x));
+    case OG_LOG:
+        return divided(at, number(at, 1), operand_term(at, 0));
+    case OG_LOG2:
+        return divided(at, number(at, 1 / LN_2), operand_term(at, 0));
+    case OG_LOG1P:
+        return term_power(b->arena, build_with_number(b, OG_ADD, at->x, 1), -1);
+    case OG_POW:
+        return at->operand ? of_power_by_exponent(at) : of_power_by_base(at);
+    case OG_SIN:
+        return factor(at, build_unary(b, OG_COS, at->x));
+    case OG_COS:
+        return term_scaled(factor(at, build_unary(b, OG_SIN, at->x)), -1);
+    case OG_TANH:
+        return factor(at, one_minus(at, build_binary(b, OG_MUL, at->result, at->result)));
+    case OG_ERF:
+        return of_error_function(at, 1);
+    case OG_ERFC:
+        return of_error_function(at, -1);
+    case OG_SIGMOID:
+        return of_sigmoid(at);
+    default: // floor, ceil, round and trunc
+        return number(at, 0);
+    }
+}
+
+static struct term of_copysign(const struct site *at) {
+    if (at->operand)
+        return number(at, 0);
+    struct term own = sign_of_operand(at);
+    struct ir_value *one = build_number(at->b, at->type, 1);
+    return times(at, own, factor(at, build_binary(at->b, OG_COPYSIGN, one, at->other)));
+}
+
+static struct term of_operator(const struct site *at) {
+    switch (at->value->op) {
+    case OG_CAST:
+    case OG_ADD:
+        return number(at, 1);
+    case OG_NEG:
+        return number(at, -1);
+    case OG_SUB:
+        return number(at, at->operand ? -1 : 1);
+    case OG_MUL:
+    case OG_FMA:
+        return at->operand == 2 ? number(at, 1) : operand_term(at, 1 - at->operand);
+    case OG_DIV:
+        return divided(at, at->operand ? term_scaled(result_term(at), -1) : number(at, 1),
+                       operand_term(at, 1));
+    case OG_ABS:
+        return sign_of_operand(at);
+    case OG_COPYSIGN:
+        return of_copysign(at);
+    case OG_MIN:
+    case OG_MAX:
+        return of_extreme_of_two(at);
+    case OG_SELECT:
+        if (is_written_as(at->value, "sign"))
+            return number(at, 0);
+        return guard(at, primal_value(at->primal, at->value->operands[0]), at->operand == 1);
+    default:
+        return of_function(at);
+    }
+}
+
+static struct ir_value *reduce(const struct site *at, enum ir_reduction reduction,
+                               struct ir_value *operand) {
+    return build_reduction(at->b, reduction, operand, ir_axis_set(&at->value->list));
+}
+
+static struct term count(const struct site *at) {
+    return factor(at, build_size(at->b, at->type, ir_axis_set(&at->value->list)));
+}
+
+// The product of the others, which needs no division by 0.
+static struct term of_product(const struct site *at) {
+    struct builder *b = at->b;
+    struct ir_value *is_zero = build_with_number(b, OG_EQ, at->x, 0);
+    struct ir_value *own = build_either(b, at->type, is_zero, 1, 0);
+    struct ir_value *alone = build_binary(b, OG_EQ, reduce(at, IR_SUM, own), own);
+    struct ir_value *nonzero = build_select(b, is_zero, build_number(b, at->type, 1), at->x);
+    struct ir_value *others = build_binary(b, OG_DIV, reduce(at, IR_PROD, nonzero), nonzero);
+    return times(at, guard(at, alone, true), factor(at, others));
+}
+
+// Ties share equally. A saved extreme may have been rounded, and equal none of the elements, so
+// another is found: the negative of the opposite one.
+static struct term of_extreme(const struct site *at, enum ir_reduction reduction) {
+    struct builder *b = at->b;
+    struct ir_value *x = is_saved(at) ? build_unary(b, OG_NEG, at->x) : at->x;
+    struct ir_value *extreme =
+        is_saved(at) ? reduce(at, reduction == IR_MAX ? IR_MIN : IR_MAX, x) : at->result;
+    struct ir_value *wins = build_binary(b, OG_EQ, x, extreme);
+    struct ir_value *ties = reduce(at, IR_SUM, build_either(b, at->type, wins, 1, 0));
+    return divided(at, guard(at, wins, true), factor(at, ties));
+}
+
+static struct term of_variance(const struct site *at) {
+    struct ir_value *centred = build_binary(at->b, OG_SUB, at->x, reduce(at, IR_MEAN, at->x));
+    return divided(at, term_scaled(factor(at, centred), 2), count(at));
+}
+
+static struct term of_reduction(const struct site *at, enum ir_reduction reduction) {
+    struct builder *b = at->b;
+    switch (reduction) {
+    case IR_MEAN:
+        return divided(at, number(at, 1), count(at));
+    case IR_VAR:
+        return of_variance(at);
+    case IR_NORM2:
+        return times(at, divided(at, operand_term(at, 0), result_term(at)),
+                     guard(at, build_with_number(b, OG_NE, at->result, 0), true));
+    case IR_LOGSUMEXP:
+        return factor(at, build_unary(b, OG_EXP, build_binary(b, OG_SUB, at->x, at->result)));
+    case IR_PROD:
+        return of_product(at);
+    case IR_MIN:
+    case IR_MAX:
+        return of_extreme(at, reduction);
+    default: // sum
+        return number(at, 1);
+    }
+}
+
+struct term derivative(const struct primal *primal, const struct ir_value *value, int operand) {
+    struct site at = {primal,
+                      primal->builder,
+                      value,
+                      operand,
+                      value->type,
+                      .x = primal_value(primal, value->operands[operand]),
+                      .result = primal_value(primal, value)};
+    if (value->operand_count == 2)
+        at.other = primal_value(primal, value->operands[1 - operand]);
+    return value->kind == IR_REDUCE ? of_reduction(&at, value->reduction) : of_operator(&at);
+}
