@@ -2,8 +2,9 @@
 
 static const char *key_of(struct arena *arena, const struct ir_value *value) {
     struct text key = {.arena = arena};
-    text_printf(&key, "%d %d %d %d %d %llx %d", value->kind, value->type, value->op,
-                value->reduction, value->target, (unsigned long long)value->bits, value->param);
+    text_printf(&key, "%d %d %d %d %p %d %llx %d", value->kind, value->type, value->op,
+                value->reduction, (const void *)value->definition, value->target,
+                (unsigned long long)value->bits, value->param);
     for (int i = 0; i < value->list.count; i++)
         text_printf(&key, " a%d", value->list.axes[i]);
     for (int i = 0; i < value->operand_count; i++)

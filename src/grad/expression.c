@@ -1,6 +1,6 @@
-// The text checks back into the same graph: no literal is left without a type at hand, and
-// parentheses keep the order of every operation.
-#include "grad/expression.h"
+// Writes values as expressions. The text checks back into the same graph: no literal is left
+// without a type at hand, and parentheses keep the order of every operation.
+#include "grad/writer.h"
 
 #include "ir/graph.h"
 
@@ -152,6 +152,12 @@ static void write_read(const struct writer *w, const struct ir_value *value) {
     text_put(w->out, value->operand_count ? "]" : "");
 }
 
+void write_reduction(const struct writer *w, const struct ir_value *value, const char *name) {
+    text_printf(w->out, "%s(", name);
+    write_operands(w, value);
+    write_axes(w, " over ", value);
+}
+
 void write_definition(const struct writer *w, const struct ir_value *value) {
     switch (value->kind) {
     case IR_CONSTANT:
@@ -166,11 +172,6 @@ void write_definition(const struct writer *w, const struct ir_value *value) {
         break;
     case IR_OPERATOR:
         (SYMBOLS[value->op].symbol ? write_symbolic : write_call)(w, value);
-        break;
-    case IR_REDUCE:
-        text_printf(w->out, "%s(", ir_reduction_name(value->reduction));
-        write_operands(w, value);
-        write_axes(w, " over ", value);
         break;
     default:
         write_read(w, value);

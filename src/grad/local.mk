@@ -4,13 +4,14 @@ libcompiler_a_SOURCES += \
 	src/grad/builder.h \
 	src/grad/declare.c \
 	src/grad/expression.c \
-	src/grad/expression.h \
 	src/grad/factor.c \
 	src/grad/grad.h \
+	src/grad/heading.c \
 	src/grad/primal.c \
 	src/grad/primal.h \
 	src/grad/reverse.c \
 	src/grad/rules.c \
 	src/grad/source.c \
 	src/grad/sums.c \
-	src/grad/terms.c
+	src/grad/terms.c \
+	src/grad/writer.h

@@ -33,6 +33,8 @@ static inline struct ir_value *primal_value(const struct primal *primal,
 
 // rules.c
 
+// The built-in reduction that gives an IR_REDUCE's value; IR_DECLARED if none does.
+enum ir_reduction plain_reduction(const struct ir_value *value);
 // The derivative of a forward operator or reduction by one float operand, along that operand's
 // axes.
 struct term derivative(const struct primal *primal, const struct ir_value *value, int operand);

@@ -147,11 +147,21 @@ static void hand_on(struct pass *pass, const struct ir_value *value, polynomial 
         refuse(pass, value->span, "'bitcast' has no gradient");
         return;
     }
+    if (adjoint.count && value->kind == IR_REDUCE && plain_reduction(value) == IR_DECLARED) {
+        refuse(pass, value->span,
+               arena_printf(
+                   pass->builder.arena,
+                   "'%s' has no gradient: its field '%s' is not merged by +, *, min or max alone",
+                   value->definition->name, value->definition->fields[value->param]));
+        return;
+    }
     for (int i = 0; adjoint.count && i < value->operand_count; i++) {
         const struct ir_value *operand = value->operands[i];
         if (!pass->active[operand->id] || !og_type_is_float(operand->type))
             continue;
         struct term slope = derivative(&pass->primal, value, i);
+        if (slope.coefficient == 0)
+            continue;
         if (operand->type != value->type)
             adjoint = collapse(&pass->builder, adjoint, slope.type = operand->type);
         accumulate(&pass->builder, &pass->adjoints[operand->id], adjoint, slope,

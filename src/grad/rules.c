@@ -255,6 +255,33 @@ static struct term of_reduction(const struct site *at, enum ir_reduction reducti
     }
 }
 
+// A field that is merged by one of these alone is the built-in reduction of its own operand.
+enum ir_reduction plain_reduction(const struct ir_value *value) {
+    if (value->reduction != IR_DECLARED)
+        return value->reduction;
+    const struct ir_value *merged = value->definition->merge.stores.items[value->param].value;
+    if (merged->kind != IR_OPERATOR || merged->operand_count != 2 ||
+        (ir_axis_set(&value->list) & ~value->operands[value->param]->axes))
+        return IR_DECLARED;
+    const struct ir_value *a = merged->operands[0], *b = merged->operands[1];
+    if (a->kind != IR_ARGUMENT || b->kind != IR_ARGUMENT || a->param == b->param ||
+        a->param % value->operand_count != value->param ||
+        b->param % value->operand_count != value->param)
+        return IR_DECLARED;
+    switch (merged->op) {
+    case OG_ADD:
+        return IR_SUM;
+    case OG_MUL:
+        return IR_PROD;
+    case OG_MIN:
+        return IR_MIN;
+    case OG_MAX:
+        return IR_MAX;
+    default:
+        return IR_DECLARED;
+    }
+}
+
 struct term derivative(const struct primal *primal, const struct ir_value *value, int operand) {
     struct site at = {primal,
                       primal->builder,
@@ -265,5 +292,7 @@ struct term derivative(const struct primal *primal, const struct ir_value *value
                       .result = primal_value(primal, value)};
     if (value->operand_count == 2)
         at.other = primal_value(primal, value->operands[1 - operand]);
-    return value->kind == IR_REDUCE ? of_reduction(&at, value->reduction) : of_operator(&at);
+    if (value->kind != IR_REDUCE)
+        return of_operator(&at);
+    return operand == value->param ? of_reduction(&at, plain_reduction(value)) : number(&at, 0);
 }

@@ -1,97 +1,14 @@
 // Prints derived ops as source.
 #include "grad/builder.h"
-#include "grad/expression.h"
 #include "grad/grad.h"
-#include "lexer/ast.h"
+#include "grad/writer.h"
 
 #include <string.h>
 
-static void write_declared_type(struct text *out, const struct ast_expr *type) {
-    text_put(out, type->name.text);
-    if (type->kind != AST_CALL)
-        return;
-    text_put(out, "(");
-    write_declared_type(out, type->operands.items[0]);
-    text_put(out, ")");
-}
-
-static void write_shape(const struct writer *w, const struct og_param *tensor) {
-    text_put(w->out, "[");
-    for (int d = 0; d < tensor->dimension_count; d++) {
-        const struct og_dimension *dimension = &tensor->dimensions[d];
-        text_put(w->out, d == 0 ? "" : tensor->partition == OG_NONE ? ", " : " | ");
-        for (int i = 0; i < dimension->factor_count; i++) {
-            const struct og_axis *axis = &w->signature->axes[dimension->factors[i]];
-            text_put(w->out, i ? " * " : "");
-            if (axis->fixed == OG_NONE)
-                text_printf(w->out, "%s%s", axis->name, axis->group ? "..." : "");
-            else
-                text_printf(w->out, dimension->factor_count > 1 ? "(%s = %lld)" : "%s = %lld",
-                            axis->name, (long long)axis->fixed);
-        }
-    }
-    text_put(w->out, "]");
-}
-
-static void write_default(const struct writer *w, const struct og_param *param) {
-    text_put(w->out, " = ");
-    if (param->kind != OG_AXES) {
-        write_literal(w, param->kind == OG_SIZE ? OPGEN_I64 : param->type, param->default_bits);
-    } else if (param->default_axes.count == OPGEN_ALL_AXES) {
-        text_put(w->out, "all");
-    } else {
-        text_put(w->out, "[");
-        for (int i = 0; i < param->default_axes.count; i++)
-            text_printf(w->out, i ? ", %d" : "%d", param->default_axes.axes[i]);
-        text_put(w->out, "]");
-    }
-}
-
-static void write_params(struct text *out, const struct ir_instance *instance) {
-    const struct og_signature *signature = &instance->signature;
-    const struct derivation *derivation = instance->derivation;
-    struct writer w = {.out = out, .signature = signature};
-    text_put(out, "(\n");
-    for (int i = 0; i < signature->param_count; i++) {
-        const struct og_param *param = &signature->params[i];
-        if (param->written && !signature->params[i - 1].written)
-            text_put(out, ") -> (\n");
-        text_printf(out, "    %s%s: ", param->name, param->written ? "?" : "");
-        write_declared_type(
-            out, derivation->forward_source->params.items[derivation->params[i].origin].type);
-        if (param->kind == OG_TENSOR)
-            write_shape(&w, param);
-        if (param->optional && param->read)
-            write_default(&w, param);
-        text_put(out, ",\n");
-    }
-    text_put(out, ")");
-}
-
-// With the types that these instances have.
-static void write_type_params(struct text *out, struct ir_instance *const *instances, int count) {
-    const struct og_signature *first = &instances[0]->signature;
-    for (int t = 0; t < first->type_count; t++) {
-        unsigned written = 0;
-        text_printf(out, "%s%s: ", t ? ", " : "<", first->types[t].name);
-        for (int i = 0; i < count; i++) {
-            opgen_type type = instances[i]->signature.types[t].type;
-            if (!(written >> type & 1))
-                text_printf(out, "%s%s", written ? " | " : "", og_type_name(type));
-            written |= 1U << type;
-        }
-    }
-    text_put(out, first->type_count ? ">" : "");
-}
-
-const char *grad_heading(struct arena *arena, struct ir_instance *const *instances, int count) {
-    struct text heading = {.arena = arena};
-    text_printf(&heading, "op %s", instances[0]->signature.name);
-    write_type_params(&heading, instances, count);
-    // The last has the widest type of `float`, and so the defaults' every digit.
-    write_params(&heading, instances[count - 1]);
-    return text_string(&heading);
-}
+struct printer {
+    struct text *out;
+    struct table reductions; // the names of those that it has declared
+};
 
 static const char *fresh_name(const struct writer *w, const char *prefix, int *number) {
     const char *name;
@@ -101,14 +18,12 @@ static const char *fresh_name(const struct writer *w, const char *prefix, int *n
     return name;
 }
 
-// Reductions, values that are used twice and the ends of long chains get a line each.
-static void write_values(struct writer *w, const struct ir_graph *graph) {
-    enum { MOST_DEPTH = 6 };
-    struct arena *arena = w->out->arena;
+// Which values get a line of their own: reductions, those used twice, and the ends of long chains.
+static bool *find_named(struct arena *arena, const struct ir_graph *graph) {
+    enum { MOST_DEPTH = 8 };
     int *uses = ARENA_ARRAY(arena, int, graph->values.count);
     int *depths = ARENA_ARRAY(arena, int, graph->values.count);
-    const char **names = ARENA_ARRAY(arena, const char *, graph->values.count);
-    w->names = names;
+    bool *named = ARENA_ARRAY(arena, bool, graph->values.count);
     for (int i = 0; i < graph->stores.count; i++)
         uses[graph->stores.items[i].value->id]++;
     for (int id = 0; id < graph->values.count; id++)
@@ -117,16 +32,90 @@ static void write_values(struct writer *w, const struct ir_graph *graph) {
     for (int id = 0; id < graph->values.count; id++) {
         const struct ir_value *value = graph->values.items[id];
         for (int i = 0; i < value->operand_count; i++)
-            if (!names[value->operands[i]->id] && depths[id] <= depths[value->operands[i]->id])
+            if (!named[value->operands[i]->id] && depths[id] <= depths[value->operands[i]->id])
                 depths[id] = depths[value->operands[i]->id] + 1;
-        if (!value->operand_count ||
-            (value->kind != IR_REDUCE && uses[id] <= 1 && depths[id] < MOST_DEPTH))
+        named[id] = value->operand_count &&
+                    (value->kind == IR_REDUCE || uses[id] > 1 || depths[id] == MOST_DEPTH);
+    }
+    return named;
+}
+
+// Writes `NAME = ` and returns the name, which holds once the value is written.
+static const char *begin_line(struct writer *w, const char *indent) {
+    const char *name = fresh_name(w, "t", &w->named);
+    text_printf(w->out, "%s%s = ", indent, name);
+    return name;
+}
+
+// `merge` of the fields f0, f1 and so on.
+static void write_merge(struct text *out, const struct ir_graph *merge) {
+    static const struct og_signature nothing;
+    int fields = merge->stores.count;
+    const bool *named = find_named(out->arena, merge);
+    struct writer w = {out, &nothing, ARENA_ARRAY(out->arena, const char *, merge->values.count),
+                       0};
+    text_put(out, "    merge(a, b)\n");
+    for (int id = 0; id < merge->values.count; id++) {
+        const struct ir_value *value = merge->values.items[id];
+        if (value->kind == IR_ARGUMENT)
+            w.names[id] = arena_printf(out->arena, "%c.f%d", value->param < fields ? 'a' : 'b',
+                                       value->param % fields);
+        if (!named[id])
             continue;
-        const char *name = fresh_name(w, "t", &w->named);
-        text_printf(w->out, "    %s = ", name);
-        write_definition(w, value);
+        const char *name = begin_line(&w, "        ");
+        write_definition(&w, value);
+        text_put(out, ",\n");
+        w.names[id] = name;
+    }
+    for (int i = 0; i < fields; i++) {
+        text_printf(out, "        f%d = ", i);
+        write_value(&w, merge->stores.items[i].value);
+        text_put(out, i + 1 < fields ? ",\n" : ";\n");
+    }
+}
+
+// The graph has a declared reduction's `state`, `each` and `return` inlined. What is left is
+// declared anew, as a reduction that takes the fields and returns one of them.
+static const char *declare_field(struct printer *p, const struct ir_value *field) {
+    struct arena *arena = p->out->arena;
+    const char *key = arena_printf(arena, "%p %d", (const void *)field->definition, field->param);
+    char *name = table_get(&p->reductions, key);
+    if (name)
+        return name;
+    name = arena_printf(arena, "%s_%s_%zu", field->definition->name,
+                        field->definition->fields[field->param], p->reductions.count + 1);
+    table_put(arena, &p->reductions, key, name);
+    struct text params = {.arena = arena}, state = params, each = params;
+    for (int i = 0; i < field->operand_count; i++) {
+        const char *comma = i ? ", " : "";
+        text_printf(&params, "%sf%d", comma, i);
+        text_printf(&state, "%sf%d = %s(0)", comma, i, og_type_name(field->operands[i]->type));
+        text_printf(&each, "%sf%d = f%d", comma, i, i);
+    }
+    text_printf(p->out, "%sreduction %s(%s) {\n    state %s;\n    each %s;\n",
+                p->out->length ? "\n" : "", name, params.bytes, state.bytes, each.bytes);
+    struct ir_graph merge = ir_optimize(arena, &field->definition->merge);
+    write_merge(p->out, &merge);
+    text_printf(p->out, "    return f%d;\n}\n", field->param);
+    return name;
+}
+
+static void write_values(struct printer *p, struct writer *w, const struct ir_graph *graph) {
+    const bool *named = find_named(w->out->arena, graph);
+    w->names = ARENA_ARRAY(w->out->arena, const char *, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        if (!named[id])
+            continue;
+        const char *name = begin_line(w, "    ");
+        if (value->kind != IR_REDUCE)
+            write_definition(w, value);
+        else
+            write_reduction(w, value,
+                            value->definition ? declare_field(p, value)
+                                              : ir_reduction_name(value->reduction));
         text_put(w->out, ";\n");
-        names[id] = name;
+        w->names[id] = name;
     }
 }
 
@@ -158,9 +147,10 @@ static struct ir_graph condition_graph(struct arena *arena,
     return graph;
 }
 
-static void write_requirement(struct writer *w, const struct og_requirement *requirement) {
+static void write_requirement(struct printer *p, struct writer *w,
+                              const struct og_requirement *requirement) {
     struct ir_graph graph = condition_graph(w->out->arena, requirement);
-    write_values(w, &graph);
+    write_values(p, w, &graph);
     text_put(w->out, "    require ");
     write_value(w, graph.values.items[graph.values.count - 1]);
     text_put(w->out, ", \"");
@@ -185,16 +175,16 @@ static void write_unread(struct writer *w, const struct ir_instance *instance) {
 }
 
 // All that follows the name and the type parameters.
-static const char *definition_of(struct arena *arena, const struct ir_instance *instance) {
-    struct text out = {.arena = arena};
+static const char *definition_of(struct printer *p, const struct ir_instance *instance) {
+    struct text out = {.arena = p->out->arena};
     struct writer w = {.out = &out, .signature = &instance->signature};
     const struct ir_graph *graph = &instance->graph;
     write_params(&out, instance);
     text_put(&out, " {\n");
     for (int i = 0; i < w.signature->requirement_count; i++)
-        write_requirement(&w, &w.signature->requirements[i]);
+        write_requirement(p, &w, &w.signature->requirements[i]);
     write_unread(&w, instance);
-    write_values(&w, graph);
+    write_values(p, &w, graph);
     for (int i = 0; i < graph->stores.count; i++) {
         text_printf(&out, "    %s = ", w.signature->params[graph->stores.items[i].param].name);
         write_value(&w, graph->stores.items[i].value);
@@ -205,11 +195,12 @@ static const char *definition_of(struct arena *arena, const struct ir_instance *
 }
 
 // One op if its text is the same in all these types; else one for each, named after them.
-static void print_op(struct text *out, struct ir_instance *const *instances, int count) {
+static void print_op(struct printer *p, struct ir_instance *const *instances, int count) {
+    struct text *out = p->out;
     const char **definitions = ARENA_ARRAY(out->arena, const char *, count);
     bool alike = true;
     for (int i = 0; i < count; i++) {
-        definitions[i] = definition_of(out->arena, instances[i]);
+        definitions[i] = definition_of(p, instances[i]);
         alike &= strcmp(definitions[i], definitions[0]) == 0;
     }
     for (int i = 0; i < (alike ? 1 : count); i++) {
@@ -223,11 +214,12 @@ static void print_op(struct text *out, struct ir_instance *const *instances, int
 }
 
 void grad_print(struct text *out, struct ir_instance *const *instances, int count) {
+    struct printer printer = {.out = out};
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count &&
                strcmp(instances[end]->signature.name, instances[first]->signature.name) == 0)
             end++;
         if (instances[first]->derivation)
-            print_op(out, instances + first, end - first);
+            print_op(&printer, instances + first, end - first);
     }
 }

@@ -38,6 +38,19 @@ def reduction(name):
         return {"x": x, "R": 1}, {"y": ref.reduce(name, x, 1)}
 
 
+@example("reduce")
+def reduce_range(t, ref):
+    x = t.normal()
+    return {"x": x, "R": 1}, {"y": ref.reduce("max", x, 1) - ref.reduce("min", x, 1)}
+
+
+@example("reduce")
+def covariance(t, ref):
+    x, y = t.normal(), t.normal()
+    products = (x - x.mean(1)[:, None]) * (y - y.mean(1)[:, None])
+    return {"x": x, "y": y, "R": 1}, {"result": products.mean(1)}
+
+
 def logical_reduction(name):
     @example("reduce", f"reduce_{name}", types=(None,))
     def make(t, ref):
@@ -97,10 +110,22 @@ def bias_gelu(t, ref):
     return {"x": x, "bias": bias}, {"y": ref.elementwise("gelu")(x + bias)}
 
 
+def gated(ref, x):
+    half = x.shape[-1] // 2
+    return ref.elementwise("silu")(x[..., :half]) * x[..., half:]
+
+
 @example("activation")
 def swiglu(t, ref):
-    x, half = t.normal(), t.shape[3] // 2
-    return {"x": x}, {"y": ref.elementwise("silu")(x[..., :half]) * x[..., half:]}
+    x = t.normal()
+    return {"x": x}, {"y": gated(ref, x)}
+
+
+@example("activation", "swiglu_vjp")
+@example("activation")
+def swiglu_backward(t, ref):
+    dy, x = t.normal()[..., ::2], t.normal()
+    return {"dy": dy, "x": x}, {"dx": ref.gradients(lambda x: gated(ref, x), dy, x)[0]}
 
 
 def rotation(t, first, second):

@@ -17,7 +17,7 @@ class Library(unittest.TestCase):
         declared = {
             (path.stem, name)
             for path in (SOURCE / "ops").glob("*.op")
-            for name in re.findall(r"^op (\w+)", path.read_text(), re.MULTILINE)
+            for name in re.findall(r"^(?:op|grad) (\w+)", path.read_text(), re.MULTILINE)
         }
         self.assertEqual(declared, {(example.file, example.op) for example in EXAMPLES})
 

@@ -35,6 +35,7 @@ def batchnorm_infer(t, ref):
     return inputs, {"y": ref.batch_norm_infer(x, gamma, beta, mean, var)}
 
 
+@example("batchnorm", "batchnorm_vjp")
 @example("batchnorm")
 def batchnorm_backward(t, ref):
     dy, x, gamma, beta = t.normal(), t.normal(), t.normal(1), t.normal(1)
@@ -157,6 +158,7 @@ def norm_backward(t, ref, forward, norm):
     return inputs, {"dx": dx, "dweight": dweight, "dbias": dbias}
 
 
+@example("layernorm", "layernorm_vjp")
 @example("layernorm")
 def layernorm_backward(t, ref):
     inputs, wanted = norm_backward(t, ref, layernorm, ref.layer_norm)
@@ -166,6 +168,12 @@ def layernorm_backward(t, ref):
 @example("groupnorm")
 def groupnorm_backward(t, ref):
     return norm_backward(t, ref, groupnorm, ref.group_norm)
+
+
+@example("groupnorm")
+def groupnorm_vjp(t, ref):
+    inputs, wanted = groupnorm_backward(t, ref)
+    return inputs | {"G": GROUPS}, wanted
 
 
 @example("groupnorm")
@@ -184,6 +192,7 @@ def rmsnorm(t, ref):
     return {"x": x, "weight": weight, "R": R}, {"y": ref.rms_norm(x, weight, R), "rstd": rstd_of(x)}
 
 
+@example("rmsnorm", "rmsnorm_vjp")
 @example("rmsnorm")
 def rmsnorm_backward(t, ref):
     dy, x, weight = t.normal(), t.normal(), t.normal(*R)
@@ -253,6 +262,12 @@ def backward_from_result(t, ref, forward):
 def softmax_backward(t, ref):
     inputs, wanted = backward_from_result(t, ref, lambda x: ref.softmax(x * 0.5, 1))
     return inputs | {"scale": 0.5}, wanted
+
+
+@example("softmax")
+def softmax_vjp(t, ref):
+    inputs, wanted = backward_from_result(t, ref, lambda x: ref.softmax(x, 1))
+    return inputs | {"x": t.normal() * np.nan}, wanted  # which it must not read
 
 
 @example("softmax")
