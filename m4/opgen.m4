@@ -1,4 +1,4 @@
-# serial 1
+# serial 2
 
 # OPGEN_INIT([OLDEST-VERSION])
 # Finds opgen, and sets OPGEN, OPGEN_CFLAGS, OPGEN_LIBS and OPGEN_RULES. In Makefile.am:
@@ -15,6 +15,8 @@ AC_ARG_VAR([OPGEN], [the opgen program])
 opgen_bindir=`dirname "$($PKG_CONFIG --variable=opgen opgen)"`
 AC_PATH_PROG([OPGEN], [opgen], [], [$opgen_bindir$PATH_SEPARATOR$PATH])
 AS_IF([test -z "$OPGEN"], [AC_MSG_ERROR([cannot find the opgen program; set OPGEN])])
+# The path goes into commands, where a space would end it.
+AS_IF([test -f "$OPGEN"], [OPGEN=`printf '%s\n' "$OPGEN" | sed 's/ /\\\\ /g'`])
 
 OPGEN_RULES='
 %.c %.h: %.op

@@ -2,6 +2,7 @@
 #include "cli/files.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,8 +63,13 @@ static const char *resolve(struct arena *arena, const char *path) {
     return copy;
 }
 
+// After stat() has found nothing at `path`, which may be a link to a file that is yet to be made.
 static struct replacement new_file(struct arena *arena, const char *path) {
     const char *name = base_name(path);
+    char linked[PATH_MAX] = "";
+    if (readlink(path, linked, sizeof linked - 1) > 0)
+        return new_file(arena, arena_printf(arena, "%.*s%s",
+                                            *linked == '/' ? 0 : (int)(name - path), path, linked));
     const char *folder = resolve(arena, arena_printf(arena, "%.*s.", (int)(name - path), path));
     if (!folder)
         fail(STATUS_INPUT, "cannot write %s: %s", path, strerror(errno));
@@ -74,8 +80,11 @@ static struct replacement new_file(struct arena *arena, const char *path) {
 
 static struct replacement plan_replacement(const struct cli *cli, const char *path) {
     struct stat old, input;
-    if (stat(path, &old) != 0)
+    if (stat(path, &old) != 0) {
+        if (errno != ENOENT)
+            fail(STATUS_INPUT, "cannot write %s: %s", path, strerror(errno));
         return new_file(cli->arena, path);
+    }
     for (int i = 0; i < cli->inputs.count; i++)
         if (stat(cli->inputs.items[i], &input) == 0 && input.st_dev == old.st_dev &&
             input.st_ino == old.st_ino)
@@ -113,8 +122,8 @@ static _Noreturn void abandon(const struct replacement *replacements, int count,
     for (int i = 0; i < count; i++)
         if (replacements[i].temporary)
             unlink(replacements[i].temporary);
-    fail(cause == ENOSPC || cause == EFBIG || cause == EIO ? STATUS_DEVICE : STATUS_INPUT,
-         "cannot write %s: %s", path, strerror(cause));
+    bool is_the_disk = cause == ENOSPC || cause == EDQUOT || cause == EFBIG || cause == EIO;
+    fail(is_the_disk ? STATUS_DEVICE : STATUS_INPUT, "cannot write %s: %s", path, strerror(cause));
 }
 
 void write_files(const struct cli *cli, const struct output *outputs, int count) {

@@ -140,7 +140,12 @@ class Run(Case):
         self.refuses(2, "decimal point", *TRAIN, x=X, eps="0,5")
         self.refuses(1, "correction", *TRAIN, x=X, correction=0.5)
         self.refuses(1, "gamma", *TRAIN, x=X, gamma=np.ones(4, np.float32))
-        self.refuses(1, "x", *TRAIN)
+        self.refuses(1, "batchnorm_train: the argument 'x' is missing", *TRAIN)
+        self.refuses(2, "expected 'all' or at most 8 axes", OPS / "broadcast.op", src=X, R="0;1")
+        self.refuses(1, "cannot read ./: Is a directory", "same.op", x="./")
+        self.succeed("same.op", "-o", "same.ptx")
+        self.refuses(2, "--arch is for a .op file", "same.ptx", "--arch", "sm_80", x=X)
+        self.assertIn("give --out DIR", opgen("run", "same.op").stderr)
         self.refuses(2, "choose from gpu, sim, ref", *TRAIN, "--device", "cpu", x=X)
 
     def test_never_overwrites_an_input(self):

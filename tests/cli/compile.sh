@@ -39,6 +39,11 @@ names_the_choices() {
     refuses 2 "as in T=f16,f32" "$@" --type f16
     refuses 2 "unknown target '90'; choose from sm_75" "$@" --arch 90
     refuses 2 "choose from ast, ir, schedule, machine, manifest" "$@" --dump ptx
+    echo 'op a<T: f16, U: f32>(x: T[]) -> (y: U[]) { y = x; }
+          op b<T: f32, U: f16>(x: T[]) -> (y: U[]) { y = x; }' >b.op
+    set -- "$OPGEN" b.op -o a.ptx --type T=f16
+    refuses 1 "the op b has none of the types that --type asks for" "$@" --op a,b
+    refuses 1 "no op of b.op has the types that --type asks for" "$@" --type U=f16
     [ ! -e a.ptx ] || fail "a refused command wrote its output"
 }
 
@@ -109,6 +114,42 @@ keeps_the_old_output_after_a_failure() {
     [ -z "$(find . -name '.opgen*')" ] || fail "a temporary file is left"
 }
 
+# Stops opgen halfway through its second file, with a full disk or with the signal in $STOP.
+write_saboteur() {
+    cat >saboteur.c <<'END'
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+ssize_t write(int file, const void *bytes, size_t size) {
+    static int writes;
+    if (++writes == 3 && raise(atoi(getenv("STOP"))) == 0 && !atoi(getenv("STOP")))
+        return errno = ENOSPC, -1;
+    return syscall(SYS_write, file, bytes, writes == 2 ? size / 2 : size);
+}
+END
+    $CC -shared -fPIC saboteur.c -o saboteur.so
+}
+
+keeps_whole_files_when_it_is_stopped() {
+    write_sources
+    write_saboteur
+    "$OPGEN" a.op -I lib -o a.c
+    new=$(cksum a.c a.h)
+    echo old | tee a.c >a.h
+    set -- LD_PRELOAD=./saboteur.so ASAN_OPTIONS=verify_asan_link_order=0 "$OPGEN" a.op -I lib -o a.c
+    refuses 3 "cannot write a.c: No space left" env STOP=0 "$@"
+    ! env STOP=9 "$@" || fail "SIGKILL was not sent"
+    [ "$(cat a.c a.h | uniq)" = old ] || fail "an output was touched"
+    rm .opgen-*
+    ! env STOP=15 "$@" || fail "SIGTERM was not sent"
+    [ "$(cksum a.c a.h)" = "$new" ] || fail "SIGTERM did not wait for both files"
+    [ -z "$(find . -name '.opgen*')" ] || fail "a temporary file is left"
+    refuses 3 "cannot write to standard output" "$OPGEN" a.op -I lib --dump ir >/dev/full
+}
+
 never_overwrites_an_input() {
     write_sources
     before=$(cksum a.op lib/twice.op)
@@ -132,6 +173,13 @@ replaces_through_links_and_keeps_the_mode() {
     [ -L a.ptx ] || fail "the link was replaced"
     [ "$(stat -c %a real)" = 640 ] || fail "the mode changed"
     has_instance a.ptx down f32 || fail "the output was not written"
+    ln -s ../later lib/a.ptx
+    "$OPGEN" a.op -I lib -o lib/a.ptx
+    cmp real later
+    ln -s loop.ptx loop.ptx
+    refuses 1 "cannot write loop.ptx: Too many levels" "$OPGEN" a.op -I lib -o loop.ptx
+    refuses 1 "cannot make the folder real/vendor" "$OPGEN" vendor real/vendor
+    refuses 2 "the folder's name is empty" "$OPGEN" vendor ''
     mkfifo pipe.ptx
     refuses 1 "not a regular file" "$OPGEN" a.op -I lib -o pipe.ptx
 }
@@ -143,6 +191,10 @@ passes_on_what_ptxas_says() {
     set -- "$OPGEN" a.op -I lib -o a.cubin
     refuses 3 "ptxas fatal   : no luck" env PTXAS='./fake; ptxas' "$@"
     refuses 3 "cannot run ./absent" env PTXAS=./absent "$@"
+    refuses 3 "false failed with status 1" env PTXAS=false "$@"
+    refuses 3 "true wrote nothing" env PTXAS=true "$@"
+    printf '#!/bin/sh\nkill -9 $$\n' >'fake; ptxas'
+    refuses 3 "was ended by signal 9" env PTXAS='./fake; ptxas' "$@"
     [ ! -e a.cubin ] || fail "a cubin was written"
 }
 
@@ -160,5 +212,6 @@ documents_every_flag() {
 
 check selects_ops_and_types names_the_choices refuses_wrong_command_lines dumps_each_stage \
     gives_the_same_bytes_anywhere rebuilds_when_an_import_changes \
-    keeps_the_old_output_after_a_failure never_overwrites_an_input \
+    keeps_the_old_output_after_a_failure keeps_whole_files_when_it_is_stopped \
+    never_overwrites_an_input \
     replaces_through_links_and_keeps_the_mode passes_on_what_ptxas_says documents_every_flag

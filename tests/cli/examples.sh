@@ -13,7 +13,13 @@ export ACLOCAL_PATH="$root$datadir/aclocal" CMAKE_PREFIX_PATH="$root${bindir%/*}
 export CFLAGS="$CFLAGS -O0 -Wall -Wextra -Werror"
 export CXXFLAGS="$CFLAGS"
 
+# An installed tree may be moved.
+moved="$scratch/moved tree"
+cp -R "$root" "$moved"
+
 copy_example() {
+    mkdir 'my project'
+    cd 'my project' || exit
     cp -R "$top_srcdir/examples/$1/." .
     chmod -R u+w .
 }
@@ -49,7 +55,7 @@ with_automake() {
     copy_example automake
     autoreconf --install
     mkdir build
-    (cd build && ../configure -q && $MAKE -s && ./sampler)
+    (cd build && ../configure -q OPGEN="$moved$bindir/opgen" && $MAKE -s && ./sampler)
     backdate
     echo 'fn heated(v, temperature) = v * temperature;' >heat.op
     $MAKE -s -C build
@@ -61,9 +67,15 @@ with_automake() {
 with_cmake() {
     has cmake g++ || return 0
     copy_example cmake
-    cmake -S . -B build >/dev/null
-    cmake --build build >/dev/null
-    build/norms
+    mkdir 'my imports'
+    echo 'fn f(v) = v;' >'my imports/an import.op'
+    echo 'import "an import.op"; op g(x: f32[]) -> (y: f32[]) { y = f(x); }' >'my op.op'
+    echo 'opgen_add_library(more "my op.op" IMPORT_DIRS "my imports")' >>CMakeLists.txt
+    CMAKE_PREFIX_PATH="$moved${bindir%/*}" cmake -S . -B 'my build' >/dev/null
+    cmake --build 'my build' >/dev/null
+    'my build/norms'
+    echo 'fn f(v) = misspelt;' >'my imports/an import.op'
+    refuses 2 "misspelt" cmake --build 'my build' -- more
 }
 
 vendored() {
