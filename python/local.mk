@@ -2,6 +2,7 @@ EXTRA_DIST += MANIFEST.in
 EXTRA_DIST += pyproject.toml
 EXTRA_DIST += setup.py
 EXTRA_DIST += python/opgen/__init__.py
+EXTRA_DIST += python/opgen/_autograd.py
 EXTRA_DIST += python/opgen/_c.py
 EXTRA_DIST += python/opgen/_call.py
 EXTRA_DIST += python/opgen/_dlpack.py

@@ -1,3 +1,4 @@
+script_tests += tests/ops/autograd.py
 script_tests += tests/ops/binding.py
 script_tests += tests/ops/examples.sh
 script_tests += tests/ops/frameworks.py
