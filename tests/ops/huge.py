@@ -1,5 +1,6 @@
 """Tensors of more than 2^31 elements. They need a GPU, and PyTorch to hold them there."""
 
+import math
 import unittest
 
 from support import ON_GPU, import_torch, library, skip
@@ -40,6 +41,27 @@ class Huge(unittest.TestCase):
         x[-1] = 5
         y = library("arithmetic", "negative", "i8")(x, y=torch.zeros_like(x))
         self.assertEqual((extremes(y[:-1]), y[-1].item()), ([-1, -1], -5))
+
+    def test_few_elements_far_apart(self):
+        room = torch.zeros(2 * COUNT, dtype=torch.float16, device="cuda")
+        x = room.as_strided((3, 64), (COUNT - 64, 1))
+        x[0], x[1], x[2] = 1, 2, 4
+        total = library("reduce", "reduce_sum", "f16")
+        self.assertEqual(total(x, R=0).tolist(), [7] * 64)
+        self.assertEqual(total(x, R=1).tolist(), [64, 128, 256])
+        self.assertEqual(total(x).item(), 448)
+
+    def test_counts_past_32_bits(self):
+        x = torch.ones(2 * COUNT, dtype=torch.int8, device="cuda")
+        self.assertEqual(library("reduce", "reduce_sum", "i8")(x).item(), 2 * COUNT)
+
+    def test_a_position_past_2_to_the_31(self):
+        x = torch.zeros(2**16 + 1, 2**15, dtype=torch.float16, device="cuda")
+        x[-1, -1] = 100
+        label = torch.full((len(x),), 2**15 - 1, device="cuda")
+        loss = library("cross_entropy", "cross_entropy", "f16")(x, label)
+        self.assertAlmostEqual(loss[-2].item(), math.log(2**15), delta=1e-4)
+        self.assertAlmostEqual(loss[-1].item(), 0, delta=1e-6)
 
     def test_batchnorm_in_both_layouts(self):
         for layout in torch.contiguous_format, torch.channels_last:

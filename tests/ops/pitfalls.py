@@ -1,4 +1,5 @@
-"""Inputs that other kernel libraries got wrong. huge.py has those that only a GPU can afford."""
+"""Inputs that other kernel libraries got wrong. huge.py has those that only a GPU can afford, and
+tests/runtime/pitfalls.c takes their kinds through every kernel variant."""
 
 import math
 import tempfile
@@ -22,6 +23,13 @@ def layernorm(x, dtype="f32", **arguments):
 
 def batchnorm(x, **arguments):
     return library("batchnorm", "batchnorm_train")(x, **arguments)
+
+
+def every_training_op():
+    for dtype in FLOATS:
+        wide = "f64" if dtype == "f64" else "f32"
+        yield library("batchnorm", "batchnorm_train", dtype), dtype, wide
+        yield library("batchnorm_fused", "batchnorm_add_relu", dtype), dtype, wide
 
 
 def softmax(x, **arguments):
@@ -129,28 +137,36 @@ class Numbers(unittest.TestCase):
                 equal(softmax(view), np.repeat([[1 / width], [nan], [1 / width]], width, 1))
 
     def test_training_on_an_empty_batch_is_refused(self):
-        mean, var = store([2] * 5), store([3] * 5)
-        with self.assertRaisesRegex(opgen.Error, "at least one value in each channel"):
-            batchnorm(np.empty((0, 5, 9), "f4"), running_mean=mean, running_var=var)
-        equal([mean, var], [[2] * 5, [3] * 5])
+        for train, dtype, wide in every_training_op():
+            for shape in (0, 5, 9), (2, 5, 0):
+                mean, var = store([2] * 5, wide), store([3] * 5, wide)
+                with self.assertRaisesRegex(opgen.Error, "at least one value in each channel"):
+                    train(store(np.zeros(shape), dtype), running_mean=mean, running_var=var)
+                equal([mean, var], [[2] * 5, [3] * 5])
 
     def test_training_on_one_value_a_channel(self):
-        x, beta = store([5, -6, 7, 1e6]).reshape(1, 4, 1, 1), store([1, 2, 3, 4])
-        for correction in 0, 1:
-            var = store([1] * 4)
-            equal(batchnorm(x, beta=beta, running_var=var, correction=correction).ravel(), beta)
-            close(var, 0.9, 1e-6)
+        for train, dtype, wide in every_training_op():
+            x, beta = store([5, -6, 7, 6e4], dtype).reshape(1, 4, 1, 1), store([1, 2, 3, 4], wide)
+            for correction in 0, 1:
+                var = store([1] * 4, wide)
+                y = train(x, beta=beta, running_var=var, correction=correction)
+                equal(load(y).ravel(), beta)
+                close(var, 0.9, 1e-6)
 
     def test_the_running_variance(self):
-        for correction, wanted in (0, 1.025), (1, 1.0666667):
-            var = store([1])
-            batchnorm(store([[1], [2], [3], [4]]), running_var=var, correction=correction)
-            close(var, wanted, 1e-6)
+        for train, dtype, wide in every_training_op():
+            for correction, wanted in (0, 1.025), (1, 1.0666667):
+                var = store([1], wide)
+                train(store([[1], [2], [3], [4]], dtype), running_var=var, correction=correction)
+                close(var, wanted, 1e-6)
 
     def test_axpy_with_alpha_zero_ignores_nan(self):
-        y = store([1, 2, 3])
-        library("axpy", "axpy")(0, store([nan, inf, 1]), y)
-        equal(y, [1, 2, 3])
+        for dtype in FLOATS:
+            for alpha in 0, -0.0:
+                y = store([-0.0, 2, 3] * 100, dtype)
+                before = y.tobytes()
+                library("axpy", "axpy", dtype)(alpha, store([nan, inf, 1] * 100, dtype), y)
+                self.assertEqual(y.tobytes(), before)
 
     def test_constants_keep_their_bits(self):
         constants = "0.12345678901234568", "1.7976931348623157e308", "inf", "-inf", "5e-324", "nan"
@@ -177,12 +193,14 @@ class ShapesAndMemory(unittest.TestCase):
         close(y[:, 0], 1 / (1 + np.exp(load(x)[:, 1] - x[:, 0])), 2e-6)
 
     def test_a_pointer_past_alignment(self):
-        x = store(random.normal(size=(4, 768)), "f16")
-        room = np.empty(x.size + 16, "f2")
-        shifted = room[-room.ctypes.data % 16 // 2 + 1 :][: x.size].reshape(x.shape)
-        shifted[...] = x
-        for view in x, shifted:
-            close(layernorm(view, "f16"), standardised(x), ULP["f16"], 1e-6)
+        for dtype in FLOATS:
+            x = store(random.normal(size=(4, 768)), dtype)
+            room = np.empty(x.size + 32, x.dtype)
+            aligned = room[-room.ctypes.data % 16 // x.itemsize :]
+            for shift in range(16 // x.itemsize):
+                shifted = aligned[shift:][: x.size].reshape(x.shape)
+                shifted[...] = x
+                close(load(layernorm(shifted, dtype)), standardised(x), ULP[dtype], 1e-6)
 
     def test_a_transposed_view(self):
         x, weight = store(random.normal(size=(128, 64))).T, store(random.normal(size=128))
@@ -192,6 +210,9 @@ class ShapesAndMemory(unittest.TestCase):
 
     def test_a_negative_stride(self):
         equal(library("dot", "dot")(store([1, 2, 3])[::-1], store([1, 0, 0])), 3)
+        # The planner may walk it forwards, but positions still count along the view.
+        for x in store([4, 2, 4, 1]), store([4] * 9999 + [1]):
+            equal(reduce("argmax", x[::-1]), 1)
 
     def test_an_output_that_is_exactly_an_input(self):
         for shape in (5, 6, 7), (2, 3, 9001):
