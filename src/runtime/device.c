@@ -5,29 +5,35 @@
 
 // A primary context dies with its last reference, taking memory and queued work with it. So, like
 // the CUDA runtime, keep one reference to each for the life of the process.
-static opgen_status keep_primary_context(int device) {
+static opgen_status find_primary_context(int ordinal, void **context) {
     static _Atomic uint64_t kept;
-    uint64_t bit = device < 64 ? (uint64_t)1 << device : 0;
-    void *context = NULL;
-    if (!(kept & bit))
-        OG_TRY(OG_CU(DevicePrimaryCtxRetain, &context, device));
-    kept |= bit;
+    uint64_t bit = ordinal < 64 ? (uint64_t)1 << ordinal : 0;
+    int device = 0;
+    OG_TRY(OG_CU(DeviceGet, &device, ordinal));
+    OG_TRY(OG_CU(DevicePrimaryCtxRetain, context, device));
+    if (atomic_fetch_or(&kept, bit) & bit)
+        og_cu.DevicePrimaryCtxRelease(device);
     return OPGEN_OK;
 }
 
-static opgen_status borrow_context(struct og_scope *scope, const void *pointer) {
+static bool is_unknown_pointer(og_result result) {
+    return result == OG_CU_INVALID_VALUE || result == OG_CU_INVALID_CONTEXT;
+}
+
+// Memory from a pool or a mapping has a device, but no context.
+static opgen_status find_owner(const void *pointer, void **context) {
     int ordinal = 0;
-    if (pointer &&
-        OG_CU(PointerGetAttribute, &ordinal, OG_CU_POINTER_DEVICE_ORDINAL, (uintptr_t)pointer))
-        return og_fail(OPGEN_BAD_ARGUMENT, "%p is not in any device's memory (%s)", pointer,
-                       opgen_error());
-    OG_TRY(OG_CU(DeviceGet, &scope->device, ordinal));
-    OG_TRY(keep_primary_context(scope->device));
-    OG_TRY(OG_CU(DevicePrimaryCtxRetain, &scope->context, scope->device));
-    opgen_status status = OG_CU(CtxPushCurrent, scope->context);
-    if (status != OPGEN_OK)
-        og_cu.DevicePrimaryCtxRelease(scope->device);
-    return status;
+    og_result result =
+        og_cu.PointerGetAttribute(context, OG_CU_POINTER_CONTEXT, (uintptr_t)pointer);
+    if (result == 0 && *context)
+        return OPGEN_OK;
+    if (result == 0 || is_unknown_pointer(result))
+        result =
+            og_cu.PointerGetAttribute(&ordinal, OG_CU_POINTER_DEVICE_ORDINAL, (uintptr_t)pointer);
+    if (is_unknown_pointer(result))
+        return og_fail(OPGEN_BAD_ARGUMENT, "%p is not in any device's memory", pointer);
+    OG_TRY(og_driver_check(result, "cuPointerGetAttribute"));
+    return find_primary_context(ordinal, context);
 }
 
 opgen_status og_scope_enter(struct og_scope *scope, const void *pointer) {
@@ -35,15 +41,17 @@ opgen_status og_scope_enter(struct og_scope *scope, const void *pointer) {
     OG_TRY(og_driver_open());
     OG_TRY(OG_CU(CtxGetCurrent, &scope->context));
     scope->borrowed = !scope->context;
-    return scope->borrowed ? borrow_context(scope, pointer) : OPGEN_OK;
+    if (!scope->borrowed)
+        return OPGEN_OK;
+    OG_TRY(pointer ? find_owner(pointer, &scope->context)
+                   : find_primary_context(0, &scope->context));
+    return OG_CU(CtxPushCurrent, scope->context);
 }
 
 void og_scope_leave(const struct og_scope *scope) {
-    if (!scope->borrowed)
-        return;
     void *context = NULL;
-    og_cu.CtxPopCurrent(&context);
-    og_cu.DevicePrimaryCtxRelease(scope->device);
+    if (scope->borrowed)
+        og_cu.CtxPopCurrent(&context);
 }
 
 static opgen_status read_device(struct og_device *device, char *name) {

@@ -16,6 +16,7 @@ enum {
 
     OG_CU_INVALID_VALUE = 1,
     OG_CU_OUT_OF_MEMORY = 2,
+    OG_CU_INVALID_CONTEXT = 201,
     OG_CU_JIT_COMPILER_NOT_FOUND = 221,
     OG_CU_UNSUPPORTED_PTX_VERSION = 222,
     OG_CU_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
@@ -28,6 +29,7 @@ enum {
     OG_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     OG_CU_LAUNCH_COOPERATIVE = 2,
     OG_CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    OG_CU_POINTER_CONTEXT = 1,
     OG_CU_POINTER_BUFFER_ID = 7,
     OG_CU_POINTER_DEVICE_ORDINAL = 9,
     OG_CU_STREAM_NON_BLOCKING = 1,
@@ -161,12 +163,11 @@ static inline opgen_status og_driver_check(og_result result, const char *call) {
 // The context in which one call of the runtime works.
 struct og_scope {
     void *context;
-    bool borrowed; // the thread had none, so this is the primary context of `device`
-    int device;
+    bool borrowed; // the thread had none
 };
 
-// Opens the driver and takes the thread's context or, if it has none, the primary context of the
-// device that owns `pointer` (of device 0 for NULL). After a success, call og_scope_leave().
+// Opens the driver and takes the thread's context or, if it has none, the one that owns `pointer`
+// (for NULL, the primary context of device 0). After a success, call og_scope_leave().
 opgen_status og_scope_enter(struct og_scope *scope, const void *pointer);
 void og_scope_leave(const struct og_scope *scope);
 

@@ -111,9 +111,7 @@ static int fail_each(int *countdown, opgen_status (*work)(void), opgen_status wa
         }
         // Failing to switch the capture mode is no reason to give up.
         if (!spy.failed || strcmp(spy.failed, "ThreadExchangeStreamCaptureMode") != 0)
-            assert_status(status,
-                          strstr(opgen_error(), "not in any device") ? OPGEN_BAD_ARGUMENT : wanted,
-                          text);
+            assert_status(status, wanted, text);
         spy.drops_launches = nth % 8 != 0 || work != run_everything;
         fill_vector(&(opgen_tensor){result.data, .shape = {1}}, 3);
         assert_ok(work());

@@ -184,6 +184,38 @@ static void outlives_its_contexts(void **state) {
     assert_int_equal(sim_statistics().allocations, allocations);
 }
 
+static void run_worker(struct worker *worker) {
+    assert_int_equal(pthread_create(&worker->thread, NULL, work, worker), 0);
+    pthread_join(worker->thread, NULL);
+    assert_string_equal(worker->error, "");
+    assert_null(worker->context_afterwards);
+    assert_ok(opgen_synchronize(worker->stream));
+}
+
+static void follows_the_pointers_to_their_context(void **state) {
+    (void)state;
+    void *context = NULL;
+    assert_ok(OG_CU(CtxCreate, &context, NULL, 0, 0, 0));
+    struct worker worker = {.stream = new_stream(),
+                            .x = device_vector(sample_length(), 6),
+                            .y = device_vector(sample_length(), 0)};
+    run_worker(&worker);
+    assert_centered(&worker.y, 6);
+    assert_ok(OG_CU(CtxDestroy, context));
+}
+
+static void takes_the_primary_context_for_a_pools_memory(void **state) {
+    (void)state;
+    og_address pooled = 0;
+    assert_ok(OG_CU(MemAllocAsync, &pooled, (size_t)sample_length() * sizeof(float), NULL));
+    struct worker worker = {.x = VIEW((void *)(uintptr_t)pooled, OPGEN_F32, sample_length()),
+                            .y = y};
+    fill_vector(&worker.x, 7);
+    run_worker(&worker);
+    assert_centered(&y, 7);
+    assert_ok(OG_CU(MemFreeAsync, pooled, NULL));
+}
+
 static void follows_the_pointers_to_their_device(void **state) {
     (void)state;
     int count = 0;
@@ -196,11 +228,7 @@ static void follows_the_pointers_to_their_device(void **state) {
     assert_squares_here();
     struct worker worker = {.x = device_vector(sample_length(), 6),
                             .y = device_vector(sample_length(), 0)};
-    assert_ok(OG_CU(CtxPopCurrent, &popped));
-    assert_int_equal(pthread_create(&worker.thread, NULL, work, &worker), 0);
-    pthread_join(worker.thread, NULL);
-    assert_string_equal(worker.error, "");
-    assert_ok(OG_CU(CtxPushCurrent, second));
+    run_worker(&worker);
     assert_centered(&worker.y, 6);
     assert_ok(opgen_free(worker.x.data) || opgen_free(worker.y.data) ||
               OG_CU(CtxPopCurrent, &popped));
@@ -254,6 +282,8 @@ int main(void) {
         WITH_SAMPLE(serves_many_streams),
         WITH_SAMPLE(threads_share_a_module),
         WITH_SAMPLE(threads_share_a_stream),
+        WITH_SAMPLE(follows_the_pointers_to_their_context),
+        WITH_SAMPLE(takes_the_primary_context_for_a_pools_memory),
         WITH_SAMPLE(follows_the_pointers_to_their_device),
         WITH_SAMPLE(names_a_target_that_is_too_new),
         WITH_SAMPLE(outlives_its_contexts),
