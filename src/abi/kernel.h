@@ -3,7 +3,8 @@
 // A kernel walks a space of axes. Each position along the kept ones is a *row*, and the loop runs
 // over the others. A *tile* is the rows that a block works on at once, and a *team* is the blocks
 // that share a tile's loop. A thread moves *packs* of adjacent elements, a *chunk* of them at a
-// time.
+// time. A run that is no whole number of aligned packs is *trimmed* to some, and its *ends* move as
+// single elements. A *loose* input fills its packs an element at a time, from any layout.
 #ifndef OPGEN_ABI_KERNEL_H
 #define OPGEN_ABI_KERNEL_H
 
@@ -15,6 +16,8 @@ enum {
     OG_MAX_KERNELS = 320, // each writes a temporary or a parameter, and fusing adds two
     OG_MAX_TABLE_DIMS = 16,
     OG_WARP = 32,
+    OG_PACK_BYTES = 16, // at most, of an operand that has every axis
+    OG_END_UNROLL = 2,  // elements in a turn at the ends
     // The axis along which blocks leave their crosswise sums, one position a block.
     OG_PARTS_AXIS = OG_MAX_AXES,
 };
@@ -74,6 +77,7 @@ enum og_template {
 // One `.entry`: a kernel built for one kind of layout.
 struct og_variant {
     const char *entry;
+    int format; // of the manifest that it came with
     enum og_template shape;
     og_axis_set kept;
     int pack;   // elements in a pack
@@ -90,11 +94,15 @@ struct og_variant {
     int passes;        // over the elements
     og_operand_set resident; // kept in shared memory between passes
     og_operand_set strict;   // these move in whole packs only; others may repeat one element
+    og_operand_set loose;    // and these may be loose
+    int leader;              // the operand to whose alignment runs may be trimmed, or OG_NONE
+    bool staged;             // a large team may meet twice: in groups, and then as a whole
     int state_bytes;         // of the largest round's partial result for one row
     int spread_bytes;        // of the most values that a row hands to its columns
     int registers;           // at most, for each thread
-    // Instructions that a thread runs: for each tile, chunk, and merge of two partial results.
-    int tile_cost, chunk_cost, merge_cost;
+    // Instructions that a thread runs: for each tile, chunk, merge of two partial results, and turn
+    // at the ends.
+    int tile_cost, chunk_cost, merge_cost, end_cost;
 };
 
 // An op may have two ways to run. The fused one is taken where its kernels fit the layout.
@@ -130,7 +138,12 @@ static inline int og_chunk_indices(const struct og_variant *variant) {
 
 // The team's partial results that a lane loads at once. An outer kernel's rows have few lanes each.
 static inline int og_team_loads(const struct og_variant *variant) {
-    return variant->shape == OG_OUTER ? 4 : 2 - (variant->passes > 1);
+    return variant->shape == OG_OUTER ? 4 : 2;
+}
+
+// Likewise the results of an outer block's columns.
+static inline int og_column_loads(const struct og_variant *variant) {
+    return variant->pack > 1 ? 4 : 1;
 }
 
 // Whether a block can go on to further tiles. If not, each tile has blocks of its own.

@@ -32,6 +32,20 @@ static void code_fact(struct og_codec *codec, const struct og_signature *signatu
     code_axis_set(codec, &fact->axes);
 }
 
+static void code_since_format_2(struct og_codec *codec, const struct og_kernel *kernel,
+                                struct og_variant *variant) {
+    if (!codec->put) {
+        variant->format = codec->version;
+        variant->leader = OG_NONE;
+    }
+    if (codec->version < 2)
+        return;
+    og_code_u64(codec, &variant->loose);
+    og_code_int(codec, &variant->leader, OG_NONE, kernel->operand_count - 1);
+    og_code_bool(codec, &variant->staged);
+    og_code_int(codec, &variant->end_cost, 0, MOST_COST);
+}
+
 static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
                          struct og_variant *variant) {
     og_code_line(codec);
@@ -56,9 +70,11 @@ static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
     og_code_int(codec, &variant->tile_cost, 0, MOST_COST);
     og_code_int(codec, &variant->chunk_cost, 0, MOST_COST);
     og_code_int(codec, &variant->merge_cost, 0, MOST_COST);
+    code_since_format_2(codec, kernel, variant);
+    og_operand_set named = variant->resident | variant->strict | variant->loose;
     if (og_code_require(codec, kernel->operand_count > 0, "a kernel has no operands"))
         og_code_require(codec,
-                        (variant->resident | variant->strict) >> (kernel->operand_count - 1) <= 1 &&
+                        named >> (kernel->operand_count - 1) <= 1 &&
                             og_layout_of(kernel, variant).bytes <= OG_MAX_PARAM_BYTES,
                         "a variant does not fit its kernel");
 }

@@ -1,5 +1,7 @@
 #include "abi/params.h"
 
+#include <stddef.h>
+
 static int count_operands(og_operand_set set) {
     int count = 0;
     for (; set; set &= set - 1)
@@ -12,7 +14,8 @@ struct og_layout og_layout_of(const struct og_kernel *kernel, const struct og_va
     og_operand_set elements = og_element_operands(kernel, variant->kept);
     og_operand_set columns = variant->shape == OG_OUTER ? elements : 0;
     struct og_layout layout = {
-        .slots = sizeof(struct og_tiling),
+        .slots =
+            variant->format == 1 ? offsetof(struct og_tiling, loose) : sizeof(struct og_tiling),
         .tables = {[OG_ROW_TABLE] = {.operands = all & ~columns, .stride_bytes = 8},
                    [OG_COLUMN_TABLE] = {.operands = columns, .stride_bytes = 8},
                    [OG_LOOP_TABLE] = {.operands = elements,
@@ -26,7 +29,6 @@ struct og_layout og_layout_of(const struct og_kernel *kernel, const struct og_va
         table->offset = layout.bytes;
         table->entry_bytes =
             strides ? (int)sizeof(struct og_table_entry) + (strides + 7) / 8 * 8 : 0;
-
         layout.bytes += variant->table_dims * table->entry_bytes;
     }
     return layout;

@@ -49,6 +49,20 @@ struct og_tiling {
     uint32_t spread_at, exchange_at, resident_at, warp_bytes, resident_chunks;
     // The passes that this launch makes: all, or one where blocks may not wait for each other.
     uint32_t first_phase, last_phase;
+
+    // ---- Format 1 stops here.
+    uint64_t loose;          // the inputs that are not whole packs: loose, repeated or absent
+    uint32_t fetched_chunks; // the resident ones that arrive by asynchronous copy: all or none
+    // Trimmed runs. An operand's address is that of element `lead_in`, and a pack starts at the
+    // last element up to there at which the leader's address has none of the bits of `phase_mask`.
+    uint32_t lead_in, phase_mask;
+    uint32_t run_packs, run_body;  // the packs of a run, and their elements
+    struct og_divider ends;        // of a run
+    uint32_t end_count, end_share; // of a row, and of a member
+    // A team meets `stages` times in a round, with `places` for its results, which `team_lanes` of
+    // a row's lanes merge.
+    uint32_t stages, places, team_lanes;
+    struct og_divider group; // of the members that meet first
 };
 
 struct og_operand_slot {

@@ -24,7 +24,7 @@ void clear_packs(struct emitter *e, og_operand_set operands, int first, int coun
 
 // Single elements share their sectors with other accesses, and a broadcast operand is needed again.
 static struct m_address hinted_address(struct emitter *e, int operand, int u) {
-    struct m_address address = pack_address(e, &e->tile, operand, u);
+    struct m_address address = whole_address(e, &e->tile, operand, u);
     if (e->variant->pack > 1 && e->described.operands[operand].axes == e->kernel->axes)
         address.cache = e->last_use;
     return address;
@@ -40,9 +40,30 @@ static void load_repeated(struct emitter *e, int operand, int first, int count) 
     struct m_kernel *k = e->k;
     for (int u = first; u < first + count; u++) {
         struct m_pack single = m_pack_variable(k, e->described.operands[operand].type, 1, 0);
-        m_load_pack(k, &single, pack_address(e, &e->tile, operand, u), e->chunk.valid[u]);
+        m_load_pack(k, &single, rough_address(e, &e->tile, operand, u), e->chunk.valid[u]);
         m_pack_fill(k, pack_of(e, operand, u), &single);
     }
+}
+
+// A pack that the thread lacks reads its first again, which spares the loads their guards.
+static void load_loose(struct emitter *e, int operand, m_label done) {
+    struct m_kernel *k = e->k;
+    int before = m_instruction_count(k);
+    m_jump_unless(k, done, e->chunk.valid[0]);
+    struct m_address first = pack_address(e, &e->tile, operand, 0);
+    for (int u = 0; u < e->variant->unroll; u++) {
+        struct m_address address = first;
+        if (u)
+            address.base = m_select(k, e->chunk.valid[u],
+                                    pack_address(e, &e->tile, operand, u).base, first.base);
+        m_gather_pack(k, pack_of(e, operand, u), address, narrow_step(e, operand));
+    }
+    e->variant->chunk_cost -= m_instruction_count(k) - before; // the planner adds it where it runs
+}
+
+static m_value is_whole(struct emitter *e, int operand) {
+    size_t word = offsetof(struct og_tiling, loose) + (size_t)operand / 32 * sizeof(uint32_t);
+    return is_zero(e->k, m_and(e->k, tiling_field(e, word, OPGEN_U32), m_u32(1U << operand % 32)));
 }
 
 static void load_operand(struct emitter *e, int operand, int first, int count) {
@@ -53,15 +74,22 @@ static void load_operand(struct emitter *e, int operand, int first, int count) {
         return;
     }
     // The whole packs come last and unbranched, so that nothing waits for them before their use.
-    m_value repeats = is_zero(k, m_cast(k, OPGEN_U32, operand_step(e, operand)));
-    m_label whole = m_new_label(k, "whole");
-    pack_address(e, &e->tile, operand, first); // both ways go on from here
-    struct cursor cursor = e->chunk.cursors[operand];
-    m_jump_unless(k, whole, m_and(k, repeats, present));
-    load_repeated(e, operand, first, count);
-    m_place(k, whole);
-    e->chunk.cursors[operand] = cursor;
-    load_whole(e, operand, first, count, m_unary(k, OG_NOT, repeats));
+    m_value whole = is_whole(e, operand);
+    m_label done = m_new_label(k, "whole"), loose = m_new_label(k, "loose");
+    m_jump_unless(k, done, m_and(k, m_unary(k, OG_NOT, whole), present));
+    bool may_be_loose = e->variant->loose & og_operand_bit(operand);
+    if (!(e->variant->resident & og_operand_bit(operand))) {
+        if (may_be_loose)
+            m_jump_unless(k, loose, is_zero(k, operand_step(e, operand)));
+        load_repeated(e, operand, first, count);
+        if (may_be_loose)
+            m_jump(k, done, M_ALWAYS);
+    }
+    m_place(k, loose);
+    if (may_be_loose)
+        load_loose(e, operand, done);
+    m_place(k, done);
+    load_whole(e, operand, first, count, whole);
 }
 
 void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
@@ -92,8 +120,8 @@ static void prefetch_segments(struct emitter *e, const struct tile *tile, og_ope
     m_value segment = m_and(k, e->thread.id, m_u32((uint32_t)e->variant->unroll - 1));
     m_value exists = m_and(k, has_any, m_lt(k, segment, e->chunk.segments));
     OG_EACH_OPERAND (i, operands) {
-        struct m_address address = pack_address(e, tile, i, 0);
-        address.base = m_mad(k, m_cast(k, OPGEN_U64, segment), operand_spacing(e, i), address.base);
+        struct m_address address = rough_address(e, tile, i, 0);
+        address.base = m_mad(k, operand_spacing(e, i), segment, address.base);
         m_prefetch_l2(k, address, m_and(k, exists, operand_present(e, i)));
     }
 }
@@ -107,7 +135,7 @@ void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set o
     }
     OG_EACH_OPERAND (i, operands)
         for (int u = 0; u < e->variant->unroll; u++) {
-            struct m_address address = pack_address(e, tile, i, u);
+            struct m_address address = rough_address(e, tile, i, u);
             m_prefetch_l2(e->k, address, m_and(e->k, valid[u], operand_present(e, i)));
         }
 }
@@ -158,7 +186,7 @@ void fetch_slots(struct emitter *e, const struct tile *tile, og_operand_set oper
     OG_EACH_OPERAND (i, operands) {
         struct m_address first = first_slot(e, i);
         for (int u = 0; u < e->variant->unroll; u++) {
-            struct m_address from = pack_address(e, tile, i, u);
+            struct m_address from = whole_address(e, tile, i, u);
             from.cache = M_CACHE_STREAM;
             m_copy_async(e->k, nth_slot(e, first, u), from, pack_bytes(e, og_operand_bit(i)),
                          valid[u]);

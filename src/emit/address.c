@@ -22,6 +22,10 @@ m_value operand_step(struct emitter *e, int operand) {
     return slot_field(e, operand, offsetof(struct og_operand_slot, step), OPGEN_U64);
 }
 
+m_value narrow_step(struct emitter *e, int operand) {
+    return slot_field(e, operand, offsetof(struct og_operand_slot, step), OPGEN_I32);
+}
+
 m_value operand_present(struct emitter *e, int operand) {
     const struct og_operand *described = &e->described.operands[operand];
     if (described->source != OG_FROM_PARAM ||
@@ -280,14 +284,69 @@ static m_value address_from_offset(struct emitter *e, const struct tile *tile, i
 }
 
 m_value operand_spacing(struct emitter *e, int operand) {
-    return slot_field(e, operand, offsetof(struct og_operand_slot, spacing), OPGEN_U64);
+    return slot_field(e, operand, offsetof(struct og_operand_slot, spacing), OPGEN_I32);
+}
+
+struct m_address rough_address(struct emitter *e, const struct tile *tile, int operand, int u) {
+    m_value base = address_from_offset(e, tile, operand, e->variant->spaced ? 0 : u);
+    if (e->variant->spaced)
+        base = m_mad(e->k, operand_spacing(e, operand), m_u32((uint32_t)u), base);
+    return (struct m_address){.space = M_GLOBAL, .base = base};
+}
+
+// ---- Trimmed runs: see struct og_tiling
+
+og_operand_set with_leader(const struct emitter *e, og_operand_set operands) {
+    bool follows = e->variant->leader != OG_NONE && operands & ~e->variant->strict;
+    return follows ? operands | og_operand_bit(e->variant->leader) : operands;
+}
+
+// How many elements before its rough address a pack starts.
+static m_value phase_of(struct emitter *e, const struct tile *tile, int u) {
+    struct m_kernel *k = e->k;
+    m_value low = m_cast(k, OPGEN_U32, address_from_offset(e, tile, e->variant->leader, u));
+    int size = og_operand_size(&e->described.operands[e->variant->leader]);
+    return m_shr(k, m_and(k, low, TILING(e, phase_mask)),
+                 m_u32((uint32_t)__builtin_ctz((unsigned)size)));
 }
 
 struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u) {
-    struct cursor *cursor = &e->chunk.cursors[operand];
-    if (!e->variant->spaced || !u)
-        *cursor = (struct cursor){u, address_from_offset(e, tile, operand, u)};
-    for (; cursor->u < u; cursor->u++)
-        cursor->address = m_add(e->k, cursor->address, operand_spacing(e, operand));
-    return (struct m_address){.space = M_GLOBAL, .base = cursor->address};
+    struct m_kernel *k = e->k;
+    struct m_address address = rough_address(e, tile, operand, u);
+    if (e->variant->leader == OG_NONE)
+        return address;
+    m_value shift =
+        e->variant->pack == 1 ? e->chunk.shifts[u] : m_sub(k, m_u32(0), phase_of(e, tile, u));
+    address.base = m_mad(k, narrow_step(e, operand), shift, address.base);
+    return address;
+}
+
+struct m_address whole_address(struct emitter *e, const struct tile *tile, int operand, int u) {
+    if (e->variant->leader == OG_NONE || e->variant->pack == 1)
+        return pack_address(e, tile, operand, u);
+    struct m_address address = rough_address(e, tile, operand, u);
+    int bytes = og_pack_bytes(&e->described, og_operand_bit(operand), e->variant->pack);
+    if (bytes <= OG_PACK_BYTES) // a wider pack is whole only where nothing is trimmed
+        address.base = m_and(e->k, address.base, m_bits(OPGEN_U64, -(uint64_t)bytes));
+    return address;
+}
+
+// A run's ends are the elements before its first pack, and then those after its last.
+void locate_ends(struct emitter *e, m_value first, m_value limit, og_operand_set operands) {
+    struct m_kernel *k = e->k;
+    struct chunk *chunk = &e->chunk;
+    for (int u = 0; u < e->variant->unroll; u++, first = m_add(k, first, TILING(e, depth))) {
+        struct division end = DIVIDE(e, first, ends);
+        chunk->valid[u] = m_lt(k, first, limit);
+        chunk->indices[u] = m_mul(k, end.quotient, TILING(e, run_packs));
+        chunk->shifts[u] = end.remainder;
+    }
+    chunk->located = 0;
+    locate_operands(e, operands | og_operand_bit(e->variant->leader));
+    for (int u = 0; u < e->variant->unroll; u++) {
+        m_value place = m_add(k, chunk->shifts[u], phase_of(e, &e->tile, u));
+        m_value before = m_lt(k, place, TILING(e, lead_in));
+        m_value skipped = m_select(k, before, m_u32(0), TILING(e, run_body));
+        chunk->shifts[u] = m_add(k, m_sub(k, chunk->shifts[u], TILING(e, lead_in)), skipped);
+    }
 }

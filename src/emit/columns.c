@@ -68,6 +68,9 @@ void spread_row_values(struct emitter *e, const bool *needed, int pass) {
         struct m_address address = swizzled(e, area, row_of_column(e, v), bytes);
         e->columns[v] = load_record(e, zeros, address, M_ALWAYS);
     }
+    // The next tile uses the same shared memory, and the warps are still in step here.
+    if (pass > 0 && pass == e->variant->rounds)
+        m_barrier(k);
     e->variant->tile_cost += m_instruction_count(k) - before;
 }
 
@@ -91,16 +94,19 @@ struct record gather_columns(struct emitter *e, int round, const struct record *
     m_barrier(k);
     m_place(k, first);
     m_value place = m_sub(k, e->thread.id, turns.counter);
-    m_value in_turn = m_lt(k, place, TILING(e, turn_threads));
+    m_label stored = m_new_label(k, "stored");
+    m_jump_unless(k, stored, m_lt(k, place, TILING(e, turn_threads)));
     for (int v = 0; v < e->variant->pack; v++) {
         m_value number = element_number(e, place, v);
         struct m_address address =
             swizzled(e, TILING(e, exchange_at), number, e->variant->state_bytes);
-        store_record(e, columns[v], address, in_turn);
+        store_record(e, columns[v], address, M_ALWAYS);
     }
+    m_place(k, stored);
     m_barrier(k);
-    int unroll = e->variant->pack > 1 ? 2 : 1;
-    merge_entries(e, round, partial, (struct entries){TILING(e, entries), unroll, column_result});
+    struct entries results = {m_u32(0), TILING(e, entries), TILING(e, lanes.divisor),
+                              og_column_loads(e->variant), column_result};
+    merge_entries(e, round, partial, results);
     end_loop(k, turns, TILING(e, turn_threads),
              m_mul(k, TILING(e, depth), TILING(e, width.divisor)));
     return partial;

@@ -33,16 +33,11 @@ struct tile {
     m_value bases[OG_MAX_OPERANDS];
 };
 
-struct cursor {
-    int u;
-    m_value address;
-};
-
 struct chunk {
     m_value number;
-    struct cursor cursors[OG_MAX_OPERANDS];
     m_value indices[MAX_UNROLL], valid[MAX_UNROLL];
-    m_value segments; // of a spaced chunk, those that reach as far as its index
+    m_value segments;           // of a spaced chunk, those that reach as far as its index
+    m_value shifts[MAX_UNROLL]; // at the ends of runs: elements from what the indices give
     og_operand_set located;
     m_value *offsets;     // [unroll][operands]
     struct m_pack *packs; // [unroll][operands]
@@ -73,9 +68,9 @@ struct emitter {
     struct tile tile;
     struct chunk chunk;
     m_value *row_values;             // by value id; uniform ones too
+    m_value *next_row_inputs;        // by value id: variables that are loaded a tile ahead
     struct record columns[MAX_PACK]; // by value id: the row values at a pack of the outer template
     m_value *crosswise;              // [sum][unroll][pack]
-    int *merge_costs;                // by round
     enum m_cache last_use; // how this pass marks the packs that it moves for the last time
     m_value ladder_side;   // which of the two sets of warps' results is next
     m_value arrivals;      // what the team's counter will have reached at the last meeting
@@ -104,6 +99,8 @@ struct division divide(struct emitter *e, m_value n, size_t offset);
 m_value shared_at(struct emitter *e, m_value offset);
 m_value operand_address(struct emitter *e, int operand);
 m_value operand_step(struct emitter *e, int operand);
+// These two are i32, which the planner checks where they are used.
+m_value narrow_step(struct emitter *e, int operand);
 m_value operand_spacing(struct emitter *e, int operand);
 m_value operand_present(struct emitter *e, int operand);
 
@@ -116,8 +113,16 @@ void locate_operands(struct emitter *e, og_operand_set operands);
 // Which packs the chunk has in a tile.
 void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid);
 m_value count_packs(struct emitter *e);
-// Of pack `u` of the chunk. Each follows from the last, so ask for them in order from 0.
+// Starts a chunk of single elements, numbers `first` and up of the ends of the row's runs.
+void locate_ends(struct emitter *e, m_value first, m_value limit, og_operand_set operands);
+// What must be located to load or store `operands`.
+og_operand_set with_leader(const struct emitter *e, og_operand_set operands);
+
+// The address of some element of pack `u` of the chunk.
+struct m_address rough_address(struct emitter *e, const struct tile *tile, int operand, int u);
+// That of its first: for any operand, and more cheaply for one that moves in whole packs.
 struct m_address pack_address(struct emitter *e, const struct tile *tile, int operand, int u);
+struct m_address whole_address(struct emitter *e, const struct tile *tile, int operand, int u);
 
 // ---- values.c
 
@@ -171,7 +176,15 @@ struct record reduce_chunk(struct emitter *e, int round);
 // Takes the chunk into the variables of one row, or of one for each element of a pack.
 void step_partials(struct emitter *e, int round, const struct record *partials, int rows,
                    m_value turn);
-struct record merge_partials(struct emitter *e, int round, struct record a, struct record b);
+// The steps of a merge. All their records have a partial's shape.
+struct record find_anchors(struct emitter *e, int round, struct record first, struct record second);
+struct record cast_votes(struct emitter *e, int round, struct record partial,
+                         struct record anchors);
+struct record merge_votes(struct emitter *e, int round, struct record a, struct record b);
+struct record adopt_votes(struct emitter *e, int round, struct record partial, struct record votes,
+                          struct record anchors);
+struct record terms_of(struct emitter *e, int round, struct record partial);
+struct record add_terms(struct emitter *e, int round, struct record a, struct record b);
 // Sets the row values of the round's results, the same in each lane of a row.
 void finish_partial(struct emitter *e, int round, struct record partial);
 
@@ -179,22 +192,21 @@ void finish_partial(struct emitter *e, int round, struct record partial);
 
 // Partial results in memory, for the lanes of a row to share out.
 struct entries {
-    m_value count;
+    m_value first, count, lanes;
     int unroll;
     struct m_address (*address)(struct emitter *e, int round, m_value entry);
 };
 
 void merge_entries(struct emitter *e, int round, struct record partial, struct entries entries);
-// Merges the variables `partial` across the lanes of each row.
-void combine_lanes(struct emitter *e, int round, struct record partial);
+// Merges the variables `partial` across each `lanes` neighbours: a row's, or a power of two.
+void combine_lanes(struct emitter *e, int round, struct record partial, m_value lanes);
 m_value from_first_lane(struct emitter *e, m_value value);
 
 // ---- team.c
 
-// Leaves the block's result for its team, and goes on once all are there. A block with no more to
-// do in this tile jumps to `leave`.
-void meet_team(struct emitter *e, int round, struct record partial, m_label leave);
-struct record merge_team(struct emitter *e, int round);
+// Merges the variables `partial` across the lanes of each row in all of the team. A block with no
+// more to do in this tile jumps to `leave`.
+void combine_team(struct emitter *e, int round, struct record partial, m_label leave);
 void leave_team(struct emitter *e);
 
 // ---- columns.c: the outer template's way between rows and columns

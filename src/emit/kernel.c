@@ -23,6 +23,40 @@ static m_value is_writer(struct emitter *e) {
     return og_team_waits(e->variant) ? m_and(k, leads, is_zero(k, e->thread.rank)) : leads;
 }
 
+// The row inputs that the first pass needs. Behind a tile's copies they would arrive last.
+static bool *early_inputs(struct emitter *e, og_operand_set *operands) {
+    bool *early = pass_results(&e->schedule, e->kernel, &e->rounds, 0);
+    add_inputs(&e->schedule, early);
+    for (int id = 0; id < e->schedule.graph.values.count; id++) {
+        int operand = e->kernel->operand_of[id];
+        early[id] &= operand != OG_NONE && e->levels[id] == PER_ROW &&
+                     !e->described.operands[operand].gathered;
+        *operands |= early[id] ? og_operand_bit(operand) : 0;
+    }
+    return early;
+}
+
+// Makes tile `index` the current one, located for `operands`, and loads its early inputs.
+static void load_ahead(struct emitter *e, m_value index, og_operand_set operands) {
+    const bool *early = early_inputs(e, &operands);
+    m_value *row_values = e->row_values;
+    e->tile = locate_tile(e, index, operands);
+    e->row_values = ARENA_ARRAY(e->arena, m_value, e->schedule.graph.values.count);
+    evaluate_row(e, early, m_true());
+    for (int id = 0; id < e->schedule.graph.values.count; id++)
+        if (early[id] && e->next_row_inputs[id].kind == M_NOTHING)
+            e->next_row_inputs[id] = m_variable(e->k, e->row_values[id]);
+        else if (early[id])
+            m_assign(e->k, e->next_row_inputs[id], e->row_values[id]);
+    e->row_values = row_values;
+}
+
+static void load_next_rows(struct emitter *e) {
+    struct tile tile = e->tile;
+    load_ahead(e, m_add(e->k, tile.index, TILING(e, teams)), 0);
+    e->tile = tile;
+}
+
 // Issues the row's loads before all else, to hide their wait. What only the row's stores need is
 // read by their writer alone, which makes it safe to update in place.
 static void load_row_inputs(struct emitter *e) {
@@ -32,6 +66,8 @@ static void load_row_inputs(struct emitter *e) {
         int operand = e->kernel->operand_of[id];
         rest[id] = operand != OG_NONE && !e->described.operands[operand].gathered;
         shared[id] &= rest[id];
+        if (e->next_row_inputs[id].kind != M_NOTHING)
+            e->row_values[id] = m_copy(e->k, e->next_row_inputs[id]);
     }
     evaluate_row(e, shared, m_true());
     evaluate_row(e, rest, is_writer(e));
@@ -77,22 +113,19 @@ static const bool *prepare_pass(struct emitter *e, int pass) {
 static void emit_round(struct emitter *e, int round, m_label tile_done) {
     struct m_kernel *k = e->k;
     const bool *needed = prepare_pass(e, round);
-    m_label met = m_new_label(k, "team"), reduced = m_new_label(k, "reduced");
+    struct record partial = record_variables(e, start_partial(e, round));
+    m_label passed = m_new_label(k, "passed");
     if (has_teams(e) && og_team_waits(e->variant))
-        m_jump(k, met, m_lt(k, m_u32((uint32_t)round), TILING(e, first_phase)));
-    struct record partial = record_variables(e, emit_pass(e, round, needed));
-    combine_lanes(e, round, partial);
-    if (has_teams(e)) {
-        m_jump(k, reduced, m_eq(k, TILING(e, team), m_u32(1)));
-        meet_team(e, round, partial, tile_done);
-        m_place(k, met);
-        assign_record(e, partial, merge_team(e, round));
-        m_place(k, reduced);
-    }
+        m_jump(k, passed, m_lt(k, m_u32((uint32_t)round), TILING(e, first_phase)));
+    assign_record(e, partial, emit_pass(e, round, needed));
+    m_place(k, passed);
+    if (has_teams(e))
+        combine_team(e, round, partial, tile_done);
+    else
+        combine_lanes(e, round, partial, TILING(e, lanes.divisor));
     int before = m_instruction_count(k);
     finish_partial(e, round, partial);
     e->variant->tile_cost += m_instruction_count(k) - before;
-    e->variant->merge_cost += e->merge_costs[round];
 }
 
 // This comes as late as it can: all before it overlaps the previous kernel's end. Releasing the
@@ -112,6 +145,8 @@ static void emit_tile(struct emitter *e, m_value index) {
     if (!og_repeats_tiles(&e->described, e->variant))
         follow_previous_kernel(e);
     load_row_inputs(e);
+    if (e->variant->asynchronous)
+        load_next_rows(e);
     e->variant->tile_cost += m_instruction_count(e->k) - before;
     if (e->variant->in_registers)
         load_registers(e);
@@ -142,13 +177,15 @@ static void emit_body(struct emitter *e) {
     e->ladder_side = m_variable(k, m_u32(0));
     e->arrivals = m_variable(k, m_u32(0));
     start_crosswise(e);
-    if (e->variant->asynchronous)
+    if (e->variant->asynchronous) {
+        load_ahead(e, e->thread.first_tile, e->variant->resident);
         fetch_first_tile(e);
+    }
     if (og_repeats_tiles(&e->described, e->variant)) {
         struct loop tiles = begin_loop(k, "tile", e->thread.first_tile);
         emit_tile(e, tiles.counter);
-        if (e->variant->shape == OG_OUTER)
-            m_barrier(k); // the next tile uses the same shared memory
+        if (e->variant->shape == OG_OUTER && e->variant->passes == e->variant->rounds)
+            m_barrier(k); // the next tile gathers its columns in the same shared memory
         end_loop(k, tiles, m_cast(k, e->index_type, TILING(e, teams)), TILING_INDEX(e, tiles));
     } else {
         emit_tile(e, e->thread.first_tile);
@@ -183,7 +220,7 @@ static void describe_variant(struct emitter *e, int arch) {
         if (bytes > variant->state_bytes)
             variant->state_bytes = bytes;
     }
-    variant->tile_cost = variant->chunk_cost = variant->merge_cost = 0;
+    variant->tile_cost = variant->chunk_cost = variant->merge_cost = variant->end_cost = 0;
 }
 
 struct m_kernel *emit_kernel(struct arena *arena, struct ir_prelude *prelude, int arch,
@@ -205,7 +242,7 @@ struct m_kernel *emit_kernel(struct arena *arena, struct ir_prelude *prelude, in
     e.levels = find_levels(&e);
     int values = schedule->graph.values.count, packs = variant->unroll * kernel->operands.count;
     e.row_values = ARENA_ARRAY(arena, m_value, values);
-    e.merge_costs = ARENA_ARRAY(arena, int, variant->rounds);
+    e.next_row_inputs = ARENA_ARRAY(arena, m_value, values);
     e.chunk.offsets = ARENA_ARRAY(arena, m_value, packs);
     e.chunk.packs = ARENA_ARRAY(arena, struct m_pack, packs);
     e.chunk.values = ARENA_ARRAY(arena, m_value, variant->unroll * variant->pack * values);

@@ -3,24 +3,48 @@
 // follows from the tiling alone, so results repeat.
 #include "emit/emitter.h"
 
-static void butterfly(struct emitter *e, int round, struct record partial, m_value span) {
+typedef struct record merger(struct emitter *e, int round, struct record a, struct record b);
+
+static struct record shuffled(struct emitter *e, enum m_shuffle mode, struct record record,
+                              m_value lane) {
+    struct record other = new_record(e, record.count);
+    for (int i = 0; i < record.count; i++)
+        if (record.values[i].kind != M_NOTHING)
+            other.values[i] = m_shuffle(e->k, mode, record.values[i], lane);
+    return other;
+}
+
+static void butterfly(struct emitter *e, int round, merger *merge, struct record variables,
+                      m_value half) {
+    struct m_kernel *k = e->k;
+    if (!record_bytes(variables))
+        return;
+    struct loop loop = begin_loop(k, "shuffle", half);
+    int before = m_instruction_count(k);
+    struct record other = shuffled(e, M_BUTTERFLY, variables, loop.counter);
+    assign_record(e, variables, merge(e, round, variables, other));
+    m_assign(k, loop.counter, m_shr(k, loop.counter, m_u32(1)));
+    m_jump_unless(k, loop.head, is_zero(k, loop.counter));
+    e->variant->merge_cost += m_instruction_count(k) - before;
+}
+
+static m_value first_of(struct emitter *e, m_value span) {
+    return m_and(e->k, e->thread.id, m_sub(e->k, m_u32(OG_WARP), span));
+}
+
+// Across each `span` neighbours in a warp.
+static void merge_neighbours(struct emitter *e, int round, struct record partial, m_value span) {
     struct m_kernel *k = e->k;
     m_label done = m_new_label(k, "merged");
     m_value half = m_shr(k, span, m_u32(1));
     m_jump(k, done, is_zero(k, half));
-    struct loop loop = begin_loop(k, "shuffle", half);
-    struct record other = new_record(e, partial.count);
-    for (int i = 0; i < partial.count; i++)
-        if (partial.values[i].kind != M_NOTHING)
-            other.values[i] = m_shuffle(k, M_BUTTERFLY, partial.values[i], loop.counter);
-    assign_record(e, partial, merge_partials(e, round, partial, other));
-    m_assign(k, loop.counter, m_shr(k, loop.counter, m_u32(1)));
-    m_jump_unless(k, loop.head, is_zero(k, loop.counter));
+    struct record anchors =
+        shuffled(e, M_FROM_LANE, find_anchors(e, round, partial, partial), first_of(e, span));
+    struct record votes = record_variables(e, cast_votes(e, round, partial, anchors));
+    butterfly(e, round, merge_votes, votes, half);
+    assign_record(e, partial, adopt_votes(e, round, partial, votes, anchors));
+    butterfly(e, round, add_terms, terms_of(e, round, partial), half);
     m_place(k, done);
-}
-
-static m_value lanes_in_warp(struct emitter *e) {
-    return m_min(e->k, TILING(e, lanes.divisor), m_u32(OG_WARP));
 }
 
 static struct m_address warp_result(struct emitter *e, m_value warp) {
@@ -31,59 +55,74 @@ static struct m_address warp_result(struct emitter *e, m_value warp) {
 
 // Every warp of a row reads all its warps' results, so all end with the same. Using two sets in
 // turn saves a barrier: one lies between a set's last read and its next write anyway.
-static void combine_warps(struct emitter *e, int round, struct record partial) {
+static void swap_warps(struct emitter *e, int round, struct record partial) {
     struct m_kernel *k = e->k;
     const struct thread *thread = &e->thread;
     m_value leads = is_zero(k, m_and(k, thread->id, m_u32(OG_WARP - 1)));
     store_record(e, partial, warp_result(e, m_shr(k, thread->id, m_u32(5))), leads);
     m_barrier(k);
-    m_value warps = m_shr(k, TILING(e, lanes.divisor), m_u32(5)), span = TILING(e, warp_span);
-    m_value nth = m_and(k, thread->id, m_sub(k, span, m_u32(1)));
+    m_value warps = m_shr(k, TILING(e, lanes.divisor), m_u32(5));
+    m_value nth = m_and(k, thread->id, m_sub(k, TILING(e, warp_span), m_u32(1)));
     m_value exists = m_and(k, m_lt(k, nth, warps), e->tile.has_row);
     struct m_address address = warp_result(e, m_mad(k, thread->row, warps, nth));
     assign_record(e, partial, load_record(e, start_partial(e, round), address, exists));
-    butterfly(e, round, partial, span);
     m_value side = m_u32((uint32_t)og_ladder_bytes(e->variant) / 2);
     m_assign(k, e->ladder_side, m_xor(k, e->ladder_side, side));
 }
 
-void combine_lanes(struct emitter *e, int round, struct record partial) {
+void combine_lanes(struct emitter *e, int round, struct record partial, m_value lanes) {
     struct m_kernel *k = e->k;
     m_comment(k, "combine the lanes of each row");
-    butterfly(e, round, partial, lanes_in_warp(e));
     m_label done = m_new_label(k, "combined");
-    m_jump(k, done, m_le(k, TILING(e, lanes.divisor), m_u32(OG_WARP)));
-    combine_warps(e, round, partial);
+    struct loop rungs = begin_loop(k, "rung", lanes);
+    merge_neighbours(e, round, partial, m_min(k, rungs.counter, m_u32(OG_WARP)));
+    m_jump(k, done, m_le(k, rungs.counter, m_u32(OG_WARP)));
+    swap_warps(e, round, partial);
+    m_assign(k, rungs.counter, TILING(e, warp_span));
+    m_jump(k, rungs.head, M_ALWAYS);
     m_place(k, done);
 }
 
 m_value from_first_lane(struct emitter *e, m_value value) {
-    struct m_kernel *k = e->k;
-    m_value group = m_sub(k, m_u32(OG_WARP), lanes_in_warp(e));
-    return m_shuffle(k, M_FROM_LANE, value, m_and(k, e->thread.id, group));
+    m_value span = m_min(e->k, TILING(e, lanes.divisor), m_u32(OG_WARP));
+    return m_shuffle(e->k, M_FROM_LANE, value, first_of(e, span));
 }
 
-static struct record merge_loaded(struct emitter *e, int round, const struct record *loaded,
-                                  int count) {
+static struct record merge_pairwise(struct emitter *e, int round, merger *merge,
+                                    const struct record *records, int count) {
     if (count == 1)
-        return loaded[0];
-    struct record left = merge_loaded(e, round, loaded, count / 2);
-    return merge_partials(e, round, left,
-                          merge_loaded(e, round, loaded + count / 2, count - count / 2));
+        return records[0];
+    struct record left = merge_pairwise(e, round, merge, records, count / 2);
+    return merge(e, round, left,
+                 merge_pairwise(e, round, merge, records + count / 2, count - count / 2));
+}
+
+// Uses up `partials`, which are at least two.
+static struct record merge_partials(struct emitter *e, int round, struct record *partials,
+                                    int count) {
+    struct record anchors = find_anchors(e, round, partials[0], partials[1]);
+    struct record votes[MAX_UNROLL] = {0};
+    for (int i = 0; i < count; i++)
+        votes[i] = cast_votes(e, round, partials[i], anchors);
+    struct record outcome = merge_pairwise(e, round, merge_votes, votes, count);
+    for (int i = 0; i < count; i++)
+        partials[i] = adopt_votes(e, round, partials[i], outcome, anchors);
+    return merge_pairwise(e, round, add_terms, partials, count);
 }
 
 void merge_entries(struct emitter *e, int round, struct record partial, struct entries entries) {
     struct m_kernel *k = e->k;
-    m_value lanes = TILING(e, lanes.divisor);
+    m_value lanes = entries.lanes, lane = e->thread.lane;
+    lane = m_select(k, m_lt(k, lane, lanes), lane, m_and(k, lane, m_sub(k, lanes, m_u32(1))));
     struct record nothing = start_partial(e, round);
     struct loop loop = begin_loop(k, "entries", m_u32(0));
-    struct record loaded[MAX_UNROLL] = {0};
-    m_value entry = m_add(k, loop.counter, e->thread.lane);
+    struct record partials[MAX_UNROLL] = {partial};
+    m_value entry = m_add(k, loop.counter, lane);
     for (int i = 0; i < entries.unroll; i++, entry = m_add(k, entry, lanes)) {
         m_value exists = m_and(k, m_lt(k, entry, entries.count), e->tile.has_row);
-        loaded[i] = load_record(e, nothing, entries.address(e, round, entry), exists);
+        struct m_address address = entries.address(e, round, m_add(k, entries.first, entry));
+        partials[i + 1] = load_record(e, nothing, address, exists);
     }
-    struct record added = merge_loaded(e, round, loaded, entries.unroll);
-    assign_record(e, partial, merge_partials(e, round, partial, added));
+    assign_record(e, partial, merge_partials(e, round, partials, entries.unroll + 1));
     end_loop(k, loop, m_mul(k, lanes, m_u32((uint32_t)entries.unroll)), entries.count);
 }

@@ -109,9 +109,8 @@ static void fetch_chunks(struct emitter *e, const struct tile *tile, m_value cou
 void fetch_first_tile(struct emitter *e) {
     m_comment(e->k, "start to fetch the first tile");
     m_label fetched = m_new_label(e->k, "fetched");
-    m_jump(e->k, fetched, is_zero(e->k, TILING(e, resident_chunks)));
-    e->tile = locate_tile(e, e->thread.first_tile, e->variant->resident);
-    fetch_chunks(e, &e->tile, TILING(e, resident_chunks), fetch_slots);
+    m_jump(e->k, fetched, is_zero(e->k, TILING(e, fetched_chunks)));
+    fetch_chunks(e, &e->tile, TILING(e, fetched_chunks), fetch_slots);
     m_place(e->k, fetched);
 }
 
@@ -143,33 +142,47 @@ static void await_chunk(struct emitter *e) {
         m_await_copies(e->k, (int)steps[i], i ? m_le(e->k, left, m_u32(steps[i - 1])) : M_ALWAYS);
 }
 
-static m_value is_resident(struct emitter *e) {
-    return m_lt(e->k, e->chunk.number, TILING(e, resident_chunks));
+static m_value is_among(struct emitter *e, m_value chunks) {
+    return m_lt(e->k, e->chunk.number, chunks);
 }
 
 static og_operand_set read_before(const struct emitter *e, const struct pass *pass) {
     return reads_in(e, 0, pass->number) & e->variant->resident;
 }
 
-// What a pass finds in the slots. Without asynchronous copies, the first to read them fills them.
-static og_operand_set slotted(const struct emitter *e, const struct pass *pass) {
-    return pass->reads & (e->variant->asynchronous ? e->variant->resident : read_before(e, pass));
+// The chunks that a pass finds in the slots, of all of `operands`.
+static m_value chunks_in_slots(struct emitter *e, const struct pass *pass,
+                               og_operand_set operands) {
+    if (!(operands & ~read_before(e, pass)))
+        return TILING(e, resident_chunks);
+    bool fetched = e->variant->asynchronous && !(operands & ~e->variant->resident);
+    return fetched ? TILING(e, fetched_chunks) : m_u32(0);
 }
 
-static void load_resident(struct emitter *e, og_operand_set operands, bool awaits) {
+// Where no asynchronous copy fills the slots, the first pass to read an operand does.
+static void load_resident(struct emitter *e, const struct pass *pass, og_operand_set operands) {
     struct m_kernel *k = e->k;
-    m_label overflow = m_new_label(k, "overflow"), loaded = m_new_label(k, "loaded");
+    bool is_first = operands & ~read_before(e, pass);
+    if (!operands)
+        return;
+    m_label global = m_new_label(k, "global"), loaded = m_new_label(k, "loaded");
     clear_packs(e, operands, 0, e->variant->unroll);
-    m_jump_unless(k, overflow, is_resident(e));
-    if (awaits)
-        await_chunk(e);
-    load_slots(e, operands);
-    m_jump(k, loaded, M_ALWAYS);
-    m_place(k, overflow);
+    if (e->variant->asynchronous || !is_first) {
+        m_jump_unless(k, global, is_among(e, chunks_in_slots(e, pass, operands)));
+        if (!read_before(e, pass))
+            await_chunk(e);
+        load_slots(e, operands);
+        m_jump(k, loaded, M_ALWAYS);
+    }
+    m_place(k, global);
     og_operand_set located = e->chunk.located;
-    locate_operands(e, operands);
+    locate_operands(e, with_leader(e, operands));
     load_packs(e, operands, 0, e->variant->unroll);
     e->chunk.located = located;
+    if (is_first) {
+        m_jump_unless(k, loaded, is_among(e, TILING(e, resident_chunks)));
+        store_slots(e, operands);
+    }
     m_place(k, loaded);
 }
 
@@ -182,36 +195,66 @@ static void look_ahead(struct emitter *e, const struct pass *pass, m_value turn)
     m_label done = m_new_label(k, "ahead");
     m_value ahead = m_add(k, turn, TILING(e, lookahead));
     m_jump_unless(k, done, m_lt(k, ahead, TILING(e, chunks)));
-    m_value number = chunk_in_turn(e, pass, ahead);
-    if (!(operands & ~slotted(e, pass)))
-        m_jump(k, done, m_lt(k, number, TILING(e, resident_chunks)));
+    m_value number = chunk_in_turn(e, pass, ahead), skipped = chunks_in_slots(e, pass, operands);
+    if (skipped.kind != M_CONSTANT)
+        m_jump(k, done, m_lt(k, number, skipped));
     locate_chunk(e, number, operands);
     prefetch_packs(e, &e->tile, operands);
     m_place(k, done);
 }
 
-// With `next`, that tile's packs are fetched as soon as their slots have been read: into them, or
-// failing that into the L2 cache.
+// The next tile's packs are fetched as soon as their slots have been read: into them, or failing
+// that into the L2 cache.
+static void refill_slots(struct emitter *e, const struct tile *next) {
+    bool copies = e->variant->asynchronous;
+    m_label filled = m_new_label(e->k, "filled");
+    m_jump_unless(e->k, filled,
+                  is_among(e, copies ? TILING(e, fetched_chunks) : TILING(e, resident_chunks)));
+    (copies ? fetch_slots : prefetch_packs)(e, next, e->variant->resident);
+    m_place(e->k, filled);
+}
+
 static void load_chunk(struct emitter *e, const struct pass *pass, m_value number,
                        const struct tile *next) {
-    const struct og_variant *variant = e->variant;
-    og_operand_set in_slots = slotted(e, pass), direct = packed_inputs(e, pass->reads) & ~in_slots;
-    locate_chunk(e, number,
-                 (pass->reads & ~in_slots) | pass->writes | (next ? variant->resident : 0));
-    load_fresh(e, direct, 0, variant->unroll);
-    if (in_slots)
-        load_resident(e, in_slots, variant->asynchronous && !read_before(e, pass));
-    if (!next && !(direct & variant->resident))
+    og_operand_set resident = e->variant->resident, direct = pass->reads & ~resident;
+    og_operand_set located = direct | pass->writes | (next ? resident : 0);
+    locate_chunk(e, number, with_leader(e, located | (e->variant->asynchronous ? 0 : pass->reads)));
+    load_fresh(e, packed_inputs(e, direct), 0, e->variant->unroll);
+    load_resident(e, pass, pass->reads & resident & ~read_before(e, pass));
+    load_resident(e, pass, pass->reads & read_before(e, pass));
+    if (next)
+        refill_slots(e, next);
+}
+
+// The member's share of the ends of trimmed runs, walked as a variant of single elements would.
+// They stay in global memory, where the L2 cache has them with the packs beside them.
+static void pass_over_ends(struct emitter *e, const struct pass *pass, struct record partial) {
+    struct m_kernel *k = e->k;
+    struct og_variant *packed = e->variant, single = *packed;
+    if (packed->leader == OG_NONE)
         return;
-    m_label filled = m_new_label(e->k, "filled");
-    m_jump_unless(e->k, filled, is_resident(e));
-    if (!next)
-        store_slots(e, direct & variant->resident);
-    else if (variant->asynchronous)
-        fetch_slots(e, next, variant->resident);
-    else
-        prefetch_packs(e, next, variant->resident);
-    m_place(e->k, filled);
+    single.pack = 1;
+    single.unroll = packed->unroll < OG_END_UNROLL ? 1 : OG_END_UNROLL;
+    e->variant = &single;
+    m_comment(k, "the ends of trimmed runs");
+    m_label done = m_new_label(k, "ended");
+    m_value first = m_mul(k, e->thread.rank, TILING(e, end_share));
+    m_value limit = m_min(k, m_add(k, first, TILING(e, end_share)), TILING(e, end_count));
+    first = m_add(k, first, e->thread.along);
+    m_jump_unless(k, done, m_and(k, m_lt(k, first, limit), m_ne(k, e->tile.limit, m_u32(0))));
+    int before = m_instruction_count(k);
+    struct loop loop = begin_loop(k, "end", first);
+    forget_elements(e);
+    locate_ends(e, loop.counter, limit, pass->reads | pass->writes);
+    load_fresh(e, packed_inputs(e, pass->reads), 0, single.unroll);
+    for (int u = 0; u < single.unroll; u++)
+        compute_pack(e, pass, u);
+    if (pass->reduces)
+        step_partials(e, pass->number, &partial, 1, loop.counter);
+    end_loop(k, loop, m_mul(k, TILING(e, depth), m_u32((uint32_t)single.unroll)), limit);
+    m_place(k, done);
+    packed->end_cost += m_instruction_count(k) - before;
+    e->variant = packed;
 }
 
 static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
@@ -223,6 +266,10 @@ static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
         partials[v] = record_variables(e, start_running_partial(e, round));
     struct tile next = refills ? next_tile(e, e->variant->resident) : e->tile;
 
+    // The first pass has its copies to wait for anyway.
+    bool ends_first = e->variant->asynchronous && pass->number == 0;
+    if (ends_first)
+        pass_over_ends(e, pass, partials[0]);
     struct loop loop = begin_loop(k, "chunk", m_bits(e->index_type, 0));
     look_ahead(e, pass, loop.counter);
     int before = m_instruction_count(k);
@@ -234,6 +281,8 @@ static struct record pass_in_loop(struct emitter *e, const struct pass *pass) {
         step_partials(e, round, partials, rows, loop.counter);
     end_loop(k, loop, m_bits(e->index_type, 1), TILING_INDEX(e, chunks));
     e->variant->chunk_cost += m_instruction_count(k) - before;
+    if (!ends_first)
+        pass_over_ends(e, pass, partials[0]);
 
     if (e->variant->resident && pass->number == e->variant->passes - 2)
         prefetch_next_tile(e);

@@ -172,18 +172,27 @@ static void tidy_moments(const struct reducing *r, m_value *state) {
     recentre(r, state, finite_or(r, mean, state[CENTRE]));
 }
 
-static void merge_moments(const struct reducing *r, m_value *state, const m_value *other) {
-    struct m_kernel *k = r->k;
-    m_value count = m_add(k, state[COUNT], other[COUNT]);
-    m_value weight = m_mul(k, other[COUNT], rough_inverse(r, count));
-    m_value between = m_mad(k, m_sub(k, other[CENTRE], state[CENTRE]), weight, state[CENTRE]);
-    m_value centre = m_select(k, is_zero(k, state[COUNT]), other[CENTRE], between);
-    m_value moved[MOMENT_FIELDS] = {other[0], other[1], other[2], other[3]};
-    recentre(r, state, centre);
-    recentre(r, moved, centre);
-    state[COUNT] = count;
-    state[LINEAR] = m_add(k, state[LINEAR], moved[LINEAR]);
-    state[SQUARED] = m_add(k, state[SQUARED], moved[SQUARED]);
+// Voting relative to one of the centres keeps it exactly, where all the values are equal.
+static m_value anchor_moments(const struct reducing *r, const m_value *first,
+                              const m_value *second) {
+    return m_select(r->k, is_zero(r->k, first[COUNT]), second[CENTRE], first[CENTRE]);
+}
+
+static void vote_moments(const struct reducing *r, m_value *vote, const m_value *state,
+                         m_value anchor) {
+    vote[CENTRE] = m_mad(r->k, state[COUNT], m_sub(r->k, state[CENTRE], anchor), state[LINEAR]);
+}
+
+static void merge_moments(const struct reducing *r, m_value *vote, const m_value *other) {
+    vote[COUNT] = m_add(r->k, vote[COUNT], other[COUNT]);
+    vote[CENTRE] = m_add(r->k, vote[CENTRE], other[CENTRE]);
+}
+
+static void adopt_moments(const struct reducing *r, m_value *state, const m_value *vote,
+                          m_value anchor) {
+    m_value mean = m_mad(r->k, vote[CENTRE], rough_inverse(r, vote[COUNT]), anchor);
+    recentre(r, state, finite_or(r, mean, anchor));
+    state[COUNT] = vote[COUNT];
 }
 
 static struct outcome finish_moments(const struct reducing *r, const m_value *state) {
@@ -224,12 +233,15 @@ static void step_exponentials(const struct reducing *r, m_value *state, const st
     state[PEAK] = peak;
 }
 
-static void merge_exponentials(const struct reducing *r, m_value *state, const m_value *other) {
-    m_value peak = m_max(r->k, state[PEAK], other[PEAK]);
-    m_value shift = finite_or(r, peak, number(r, 0));
-    m_value added = weight_from(r, other, shift);
-    state[WEIGHT] = m_add(r->k, weight_from(r, state, shift), added);
-    state[PEAK] = peak;
+static void merge_by_max(const struct reducing *r, m_value *vote, const m_value *other) {
+    vote[0] = m_max(r->k, vote[0], other[0]);
+}
+
+static void adopt_exponentials(const struct reducing *r, m_value *state, const m_value *vote,
+                               m_value anchor) {
+    (void)anchor;
+    state[WEIGHT] = weight_from(r, state, finite_or(r, vote[PEAK], number(r, 0)));
+    state[PEAK] = vote[PEAK];
 }
 
 static struct outcome finish_exponentials(const struct reducing *r, const m_value *state) {
@@ -291,11 +303,11 @@ static void step_norm(const struct reducing *r, m_value *state, const struct bat
     state[UNIT] = unit;
 }
 
-static void merge_norm(const struct reducing *r, m_value *state, const m_value *other) {
-    m_value unit = m_max(r->k, state[UNIT], other[UNIT]), inverse = unit_inverse(r, unit);
-    m_value added = squares_in(r, other, inverse);
-    state[SQUARES] = m_add(r->k, squares_in(r, state, inverse), added);
-    state[UNIT] = unit;
+static void adopt_norm(const struct reducing *r, m_value *state, const m_value *vote,
+                       m_value anchor) {
+    (void)anchor;
+    state[SQUARES] = squares_in(r, state, unit_inverse(r, vote[UNIT]));
+    state[UNIT] = vote[UNIT];
 }
 
 static struct outcome finish_norm(const struct reducing *r, const m_value *state) {
@@ -326,11 +338,11 @@ static m_value claim(const struct reducing *r, const m_value *state, m_value bes
     return m_select(r->k, ties(r, state[BEST], best), state[POSITION], nowhere());
 }
 
-static void merge_position(const struct reducing *r, m_value *state, const m_value *other) {
-    m_value best = m_apply(r->k, operator_of(r), state[BEST], other[BEST], M_ALWAYS);
-    m_value theirs = claim(r, other, best);
-    state[POSITION] = m_min(r->k, claim(r, state, best), theirs);
-    state[BEST] = best;
+static void adopt_position(const struct reducing *r, m_value *state, const m_value *vote,
+                           m_value anchor) {
+    (void)anchor;
+    state[POSITION] = claim(r, state, vote[BEST]);
+    state[BEST] = vote[BEST];
 }
 
 // Once a thread has seen a few chunks, most have no candidate, and positions cost more than values.
@@ -364,20 +376,24 @@ int state_size(const struct reducer *reducer) {
 }
 
 const struct reducer_rule *reducer_rule(enum ir_reduction kind) {
-#define RULE(name) start_##name, step_##name, merge_##name, finish_##name
+#define PLAIN start_plain, step_plain, merge_plain, finish_plain
+#define ADOPTING(name, merge, fields, operator)                                                    \
+    start_##name, step_##name, merge, finish_##name, .basis = (fields), .adopt = adopt_##name,     \
+                                                     .add = (operator)
     static const struct reducer_rule rules[IR_REDUCTION_COUNT] = {
-        [IR_SUM] = {RULE(plain), .tidy = tidy_plain, .lopsided = false},
-        [IR_PROD] = {RULE(plain), .lopsided = false},
-        [IR_MEAN] = {RULE(plain), .tidy = tidy_plain, .lopsided = false},
-        [IR_VAR] = {RULE(moments), prime_moments, tidy_moments, .lopsided = true},
-        [IR_NORM2] = {RULE(norm), .lopsided = false},
-        [IR_LOGSUMEXP] = {RULE(exponentials), .lopsided = false},
-        [IR_MIN] = {RULE(plain), .lopsided = false},
-        [IR_MAX] = {RULE(plain), .lopsided = false},
-        [IR_ARGMIN] = {RULE(position), .lopsided = false},
-        [IR_ARGMAX] = {RULE(position), .lopsided = false},
-        [IR_ANY] = {RULE(plain), .lopsided = false},
-        [IR_ALL] = {RULE(plain), .lopsided = false},
+        [IR_SUM] = {PLAIN, .tidy = tidy_plain},
+        [IR_PROD] = {PLAIN, .lopsided = false},
+        [IR_MEAN] = {PLAIN, .tidy = tidy_plain},
+        [IR_VAR] = {ADOPTING(moments, merge_moments, LINEAR, OG_ADD), .prime = prime_moments,
+                    .tidy = tidy_moments, .anchor = anchor_moments, .vote = vote_moments},
+        [IR_NORM2] = {ADOPTING(norm, merge_by_max, SQUARES, OG_ADD)},
+        [IR_LOGSUMEXP] = {ADOPTING(exponentials, merge_by_max, WEIGHT, OG_ADD)},
+        [IR_MIN] = {PLAIN, .lopsided = false},
+        [IR_MAX] = {PLAIN, .lopsided = false},
+        [IR_ARGMIN] = {ADOPTING(position, merge_plain, POSITION, OG_MIN)},
+        [IR_ARGMAX] = {ADOPTING(position, merge_plain, POSITION, OG_MIN)},
+        [IR_ANY] = {PLAIN, .lopsided = false},
+        [IR_ALL] = {PLAIN, .lopsided = false},
     };
     return kind == IR_DECLARED ? &declared_rule : &rules[kind];
 }

@@ -26,10 +26,15 @@ struct outcome {
 };
 
 // A state is state_size() values, of which the unused are M_NOTHING.
+//
+// Many states merge in two steps. They vote with their first `basis` fields, and each adopts the
+// outcome, such as a common centre or peak; the other fields, their *terms*, then just add up. That
+// is far less work than finding a basis for each pair. With no `adopt`, the whole state is the
+// vote.
 struct reducer_rule {
     void (*start)(const struct reducing *r, m_value *state);
     void (*step)(const struct reducing *r, m_value *state, const struct batch *batch);
-    void (*merge)(const struct reducing *r, m_value *state, const m_value *other);
+    void (*merge)(const struct reducing *r, m_value *vote, const m_value *other);
     // NULL where the fields themselves are the results.
     struct outcome (*finish)(const struct reducing *r, const m_value *state);
     // These two may be NULL. They keep a long run of steps accurate: one comes before the first
@@ -37,6 +42,13 @@ struct reducer_rule {
     void (*prime)(const struct reducing *r, m_value *state, const struct batch *batch);
     void (*tidy)(const struct reducing *r, m_value *state);
     bool lopsided; // merge(a, b) and merge(b, a) may round differently
+
+    int basis;
+    void (*adopt)(const struct reducing *r, m_value *state, const m_value *vote, m_value anchor);
+    enum og_operator add; // for the terms
+    // If these two are set, a vote is relative to an anchor that one of the first states gives.
+    m_value (*anchor)(const struct reducing *r, const m_value *first, const m_value *second);
+    void (*vote)(const struct reducing *r, m_value *vote, const m_value *state, m_value anchor);
 };
 
 extern const struct reducer_rule declared_rule;

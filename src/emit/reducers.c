@@ -1,6 +1,8 @@
 // A round's partial result: the states of its reducers side by side, each under its own rule.
 #include "emit/reducer_rules.h"
 
+#include <string.h>
+
 // One reducer of a round, in a loop over them.
 struct member {
     struct reducing reducing;
@@ -76,7 +78,7 @@ static struct record advance(struct emitter *e, int round, struct record partial
 }
 
 struct record reduce_chunk(struct emitter *e, int round) {
-    return advance(e, round, start_partial(e, round), PRIME | STEP | TIDY, 0, e->variant->pack);
+    return advance(e, round, start_partial(e, round), PRIME | STEP, 0, e->variant->pack);
 }
 
 static void advance_columns(struct emitter *e, int round, const struct record *partials,
@@ -107,14 +109,72 @@ void step_partials(struct emitter *e, int round, const struct record *partials, 
     advance_columns(e, round, partials, TIDY, is_zero(k, m_and(k, turn, m_u32(3))));
 }
 
-struct record merge_partials(struct emitter *e, int round, struct record a, struct record b) {
-    int before = m_instruction_count(e->k);
+// ---- Merging, in the steps that struct reducer_rule describes
+
+static int vote_size(const struct member *m) {
+    return m->rule->adopt ? m->rule->basis : state_size(m->reducing.reducer);
+}
+
+struct record find_anchors(struct emitter *e, int round, struct record first,
+                           struct record second) {
+    struct record anchors = new_record(e, first.count);
+    for (struct member m = {0}; next_member(e, round, &m);)
+        if (m.rule->anchor)
+            anchors.values[m.at] =
+                m.rule->anchor(&m.reducing, first.values + m.at, second.values + m.at);
+    return anchors;
+}
+
+struct record cast_votes(struct emitter *e, int round, struct record partial,
+                         struct record anchors) {
+    struct record votes = new_record(e, partial.count);
+    for (struct member m = {0}; next_member(e, round, &m);) {
+        for (int i = m.at; i < m.at + vote_size(&m); i++)
+            votes.values[i] = partial.values[i];
+        if (m.rule->vote)
+            m.rule->vote(&m.reducing, votes.values + m.at, partial.values + m.at,
+                         anchors.values[m.at]);
+    }
+    return votes;
+}
+
+struct record merge_votes(struct emitter *e, int round, struct record a, struct record b) {
     struct record merged = copy_record(e, a);
     for (struct member m = {0}; next_member(e, round, &m);)
         m.rule->merge(&m.reducing, merged.values + m.at, b.values + m.at);
-    e->merge_costs[round] = m_instruction_count(e->k) - before + record_bytes(a) / 4;
     return merged;
 }
+
+struct record adopt_votes(struct emitter *e, int round, struct record partial, struct record votes,
+                          struct record anchors) {
+    struct record adopted = copy_record(e, partial);
+    for (struct member m = {0}; next_member(e, round, &m);)
+        if (m.rule->adopt)
+            m.rule->adopt(&m.reducing, adopted.values + m.at, votes.values + m.at,
+                          anchors.values[m.at]);
+        else
+            memcpy(adopted.values + m.at, votes.values + m.at,
+                   (size_t)vote_size(&m) * sizeof(m_value));
+    return adopted;
+}
+
+struct record terms_of(struct emitter *e, int round, struct record partial) {
+    struct record terms = copy_record(e, partial);
+    for (struct member m = {0}; next_member(e, round, &m);)
+        memset(terms.values + m.at, 0, (size_t)vote_size(&m) * sizeof(m_value));
+    return terms;
+}
+
+struct record add_terms(struct emitter *e, int round, struct record a, struct record b) {
+    struct record added = copy_record(e, a);
+    for (struct member m = {0}; next_member(e, round, &m);)
+        for (int i = m.at + vote_size(&m); i < m.at + state_size(m.reducing.reducer); i++)
+            if (a.values[i].kind != M_NOTHING)
+                added.values[i] = m_apply(e->k, m.rule->add, a.values[i], b.values[i], M_ALWAYS);
+    return added;
+}
+
+// ---- Results
 
 static void set_result(struct emitter *e, const struct member *m, const struct ir_value *result,
                        m_value value) {

@@ -219,7 +219,12 @@ static m_value integer_mad(struct m_kernel *k, m_value a, m_value b, m_value c) 
     }
     if (m_is_constant(c, 0))
         return m_compute(k, widens ? MI_MUL_WIDE : MI_MUL_LOW, c.type, a, b, M_ALWAYS);
-    return m_compute(k, widens ? MI_MAD_WIDE : MI_MAD_LOW, c.type, a, b, c);
+    if (!widens)
+        return m_compute(k, MI_MAD_LOW, c.type, a, b, c);
+    // ptxas makes one instruction of these two, but three of mad.wide.
+    m_value product = m_compute(k, MI_MUL_WIDE, c.type, a, b, M_ALWAYS);
+    k->registers.items[product.bits].is_free = true;
+    return m_add(k, c, product);
 }
 
 m_value m_mad(struct m_kernel *k, m_value a, m_value b, m_value c) {

@@ -147,6 +147,9 @@ void m_load_pack(struct m_kernel *k, const struct m_pack *variables, struct m_ad
                  m_value guard);
 void m_store_pack(struct m_kernel *k, const struct m_pack *pack, struct m_address address,
                   m_value guard);
+// An element at a time, each `step` bytes (an i32) after the last, and with no guard.
+void m_gather_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
+                   m_value step);
 // One element, widened; 0 where the guard fails.
 m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_value guard);
 void m_store(struct m_kernel *k, opgen_type type, m_value value, struct m_address address,

@@ -155,6 +155,31 @@ static struct m_pack fresh_single(struct m_kernel *k, opgen_type type) {
     return single;
 }
 
+// The lowest elements of `count` words, side by side in one.
+static m_value joined(struct m_kernel *k, const m_value *words, int count, int size) {
+    if (count == 1)
+        return words[0];
+    m_value low = joined(k, words, count / 2, size);
+    m_value high = joined(k, words + count / 2, count / 2, size);
+    return m_permute(k, low, high, count * size == WORD_BYTES ? 0x5410 : 0x0040);
+}
+
+void m_gather_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
+                   m_value step) {
+    int per_word = elements_per_word(variables);
+    for (int i = 0; i < word_count(variables); i++) {
+        m_value words[WORD_BYTES] = {0};
+        for (int j = 0; j < per_word; j++) {
+            struct m_pack single = fresh_single(k, variables->type);
+            struct m_address at = address;
+            at.base = m_mad(k, step, m_u32((uint32_t)(i * per_word + j)), address.base);
+            move_pack(k, MI_LOAD, &single, at, M_ALWAYS);
+            words[j] = single.words[0];
+        }
+        m_assign(k, variables->words[i], joined(k, words, per_word, og_type_size(variables->type)));
+    }
+}
+
 m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_value guard) {
     struct m_pack single =
         guard.kind == M_NOTHING ? fresh_single(k, type) : m_pack_variable(k, type, 1, 0);

@@ -30,7 +30,6 @@
     X(MUL_HIGH, "mul.hi.#t $t,$t,$t", 1, PURE, 75, 63)                                             \
     X(MUL_WIDE, "mul.wide.#s $d,$s,$s", 1, PURE, 75, 63)                                           \
     X(MAD_LOW, "mad.lo.#t $t,$t,$t,$t", 1, PURE, 75, 63)                                           \
-    X(MAD_WIDE, "mad.wide.#s $d,$s,$s,$d", 1, PURE, 75, 63)                                        \
     X(DIV, "div.#t $t,$t,$t", 1, PURE, 75, 63)                                                     \
     X(REM, "rem.#t $t,$t,$t", 1, PURE, 75, 63)                                                     \
     X(NEG, "neg.#t $t,$t", 1, PURE, 75, 63)                                                        \

@@ -91,6 +91,7 @@ struct og_turn {
     double overhead;     // and elsewhere
     double trips;        // to memory, one after the other
     double team_loads;   // of partial results, likewise
+    double meetings;
     bool combines;
 };
 
@@ -105,10 +106,14 @@ static void count_combining(const struct og_walk *walk, const struct og_grid *gr
     double merges = log_two(grid->lanes) + (grid->lanes > OG_WARP);
     if (grid->team > 1) {
         int at_once = og_team_loads(variant);
-        double loads = (double)og_divide_up(grid->team, grid->lanes * at_once);
+        int lanes = og_team_lanes(variant, grid);
+        int64_t groups = og_team_places(grid) - grid->team;
+        double loads = (double)(og_divide_up(grid->group, lanes * at_once) +
+                                og_divide_up(groups, lanes * at_once));
+        turn->meetings = variant->rounds * (groups ? 2 : 1);
         turn->team_loads = variant->rounds * loads;
         if (og_team_waits(variant))
-            merges = 2 * merges + loads * at_once;
+            merges += (groups ? 2 : 1) * log_two(lanes) + (lanes > OG_WARP) + loads * at_once;
     }
     if (outer) {
         int64_t entries = og_turn_entries(walk, grid);
@@ -122,7 +127,10 @@ static void count_combining(const struct og_walk *walk, const struct og_grid *gr
 static double chunk_instructions(const struct og_walk *walk) {
     const struct og_variant *variant = walk->variant;
     int walking = (walk->tables[OG_LOOP_TABLE].count - 2) * (8 + 5 * og_chunk_indices(variant));
-    return variant->chunk_cost + walking * (variant->in_registers ? 1 : variant->passes);
+    int loose = 0;
+    OG_EACH_OPERAND (i, walk->loose)
+        loose += walk->steps[i] ? variant->unroll * (5 + 4 * variant->pack) : 0;
+    return variant->chunk_cost + loose + walking * (variant->in_registers ? 1 : variant->passes);
 }
 
 static double issue_slots(const struct og_variant *variant, double at_elements, double overhead) {
@@ -141,8 +149,14 @@ static struct og_turn count_turn(const struct og_walk *walk, const struct og_gri
         .instructions = chunks * chunk_instructions(walk),
         .overhead = variant->tile_cost,
         .combines = variant->rounds > 0,
-        .trips = (chunks - kept) * passes + (variant->asynchronous ? kept > 0 : kept),
+        .trips = (chunks - kept) * passes + (og_fetched_chunks(walk, grid) ? 1 : kept),
     };
+    // Only the warps that have ends spend time on them.
+    int64_t ends = og_divide_up(og_end_count(walk), grid->team);
+    double busy = (double)og_min(og_round_up(ends, OG_WARP), grid->depth) / grid->depth;
+    double end_turns = (double)og_divide_up(ends, grid->depth * OG_END_UNROLL);
+    turn.instructions += end_turns * busy * variant->end_cost;
+    turn.trips += end_turns * passes;
     double held = (double)(grid->slots * grid->depth) * (double)grid->team;
     if (kept < chunks)
         turn.rereads =
@@ -189,7 +203,6 @@ static double written_bytes(const struct og_flow *flow) {
 
 static double cache_cycles(const struct og_traffic *traffic, double rereads) {
     return price.line * (traffic->read.lines + rereads * traffic->resident.lines) +
-
            price.stored_line * traffic->written.lines +
            price.stored_sector * traffic->written.sectors;
 }
@@ -234,7 +247,7 @@ static double idle_cycles(const struct og_variant *variant, const struct og_grid
     if (crowd->queued && variant->in_registers)
         idle += price.start / crowd->together / crowd->together;
     if (og_team_waits(variant) && grid->team > 1)
-        idle += (price.meeting * variant->rounds + price.team_load * turn->team_loads +
+        idle += (price.meeting * turn->meetings + price.team_load * turn->team_loads +
                  price.member * (double)grid->team) *
                 (grid->early_chunks ? price.prefetched : 1);
     if (og_team_waits(variant) && (grid->team == 1 || variant->shape == OG_INNER))

@@ -60,10 +60,11 @@ static void encode_operand(const struct og_encoder *e, int i) {
     const struct og_operand *operand = &space->kernel->operands[i];
     struct og_operand_slot slot = {
         .step = e->walk->steps[i], .scale = e->walk->scales[i], .spacing = e->walk->spacings[i]};
+    int64_t start = space->starts[i] + e->walk->lead_in * slot.step;
     struct og_patch patch = {operand->written ? OG_PATCH_WRITE : OG_PATCH_READ, operand->index,
-                             og_slot_offset(&e->walk->layout, i), space->starts[i]};
+                             og_slot_offset(&e->walk->layout, i), start};
     if (operand->source == OG_FROM_POSITION)
-        slot.address = (uint64_t)space->starts[i];
+        slot.address = (uint64_t)start;
     if (operand->source == OG_FROM_TEMPORARY) {
         patch.kind = OG_PATCH_WORKSPACE;
         patch.param = 0;
@@ -101,6 +102,21 @@ static void share_loop(const struct og_walk *walk, const struct og_grid *grid,
     g->chunks = (uint64_t)grid->chunks;
 }
 
+static void share_ends(const struct og_walk *walk, const struct og_grid *grid,
+                       struct og_tiling *g) {
+    const struct og_variant *variant = walk->variant;
+    g->ends = make_divider(walk->ends);
+    if (!walk->ends)
+        return;
+    og_operand_set leader = og_operand_bit(variant->leader);
+    g->phase_mask = (uint32_t)og_pack_bytes(walk->space->kernel, leader, variant->pack) - 1;
+    g->lead_in = (uint32_t)walk->lead_in;
+    g->run_packs = (uint32_t)walk->run_packs;
+    g->run_body = (uint32_t)(walk->run_packs * variant->pack);
+    g->end_count = (uint32_t)og_end_count(walk);
+    g->end_share = (uint32_t)og_divide_up(og_end_count(walk), grid->team);
+}
+
 static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_grid *grid) {
     struct og_shared shared = og_shared_layout(walk, grid);
     struct og_tiling g = {
@@ -127,12 +143,19 @@ static struct og_tiling make_tiling(const struct og_walk *walk, const struct og_
         .warp_bytes = (uint32_t)shared.warp_bytes,
         .resident_chunks = (uint32_t)og_resident_chunks(walk, grid),
         .last_phase = (uint32_t)walk->variant->rounds,
+        .loose = walk->loose,
+        .fetched_chunks = (uint32_t)og_fetched_chunks(walk, grid),
+        .stages = (uint32_t)((grid->team > 1) + (grid->group < grid->team)),
+        .places = (uint32_t)og_team_places(grid),
+        .team_lanes = (uint32_t)og_team_lanes(walk->variant, grid),
+        .group = make_divider(grid->group),
     };
     for (int table = 0; table < OG_TABLE_COUNT; table++) {
         g.counts[table] = (uint64_t)walk->counts[table];
         g.dims[table] = (uint32_t)walk->tables[table].count;
     }
     share_loop(walk, grid, &g);
+    share_ends(walk, grid, &g);
     return g;
 }
 
@@ -182,7 +205,7 @@ static void encode_launch(const struct og_encoder *e, struct og_tiling *tiling, 
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
     launch->overlaps = variant->overlaps && (launch->grid > blocks_at_once(e) || is_brief(e));
     tiling->last_wave = first_to_release(e);
-    put_param(e, 0, tiling, sizeof *tiling);
+    put_param(e, 0, tiling, (size_t)e->walk->layout.slots);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)
         encode_operand(e, i);
     for (int i = 0; i < e->walk->space->kernel->fact_count; i++)
@@ -216,8 +239,9 @@ opgen_status og_encode(struct og_planning *planning, const struct og_walk *walk,
     reserve_temporaries(planning, walk->space->kernel, grid);
     int64_t partials = 0;
     if (variant->rounds && grid->team > 1)
-        partials = reserve_workspace(planning, grid->tiles * variant->rounds * grid->team *
-                                                   grid->rows * variant->state_bytes);
+        partials =
+            reserve_workspace(planning, grid->tiles * variant->rounds * og_team_places(grid) *
+                                            grid->rows * variant->state_bytes);
     struct og_tiling tiling = make_tiling(walk, grid);
     for (int phase = 0; phase <= (grid->phased ? variant->rounds : 0); phase++) {
         struct og_encoder e = {planning, walk, grid, add_launch(planning->launches, walk)};

@@ -6,6 +6,7 @@ enum {
     LEAST_BLOCK = 64,
     MOST_MAP_CHUNKS = 16,
     MOST_TURNS = 4,
+    SECOND_MEETING_LOADS = 3,
     MOST_RESIDENT_BLOCKS = 16,
     MOST_PARTIAL_BYTES = 16 << 20,
     STAGGER_BYTES = 30, // a little more than a multiprocessor receives in a nanosecond
@@ -29,14 +30,27 @@ static bool team_fits(const struct og_grid_visitor *v, const struct og_grid *gri
     const struct og_variant *variant = v->walk->variant;
     if (grid->team == 1 || !variant->rounds)
         return true;
-    double partials = (double)grid->tiles * (double)grid->team * grid->rows * variant->rounds;
+    double partials =
+        (double)grid->tiles * (double)og_team_places(grid) * grid->rows * variant->rounds;
     int64_t at_once = (int64_t)v->device->multiprocessors * blocks_that_fit(v, grid);
     return partials * variant->state_bytes <= MOST_PARTIAL_BYTES &&
            grid->teams <= OG_MAX_COUNTERS &&
            (!og_team_waits(variant) || grid->phased || grid->team * grid->teams <= at_once);
 }
 
+// A second meeting takes about as long as SECOND_MEETING_LOADS loads of results, one after another.
+static int64_t group_size(const struct og_variant *variant, const struct og_grid *grid) {
+    int64_t at_once = grid->lanes * og_team_loads(variant), group = at_once;
+    if (!variant->staged || grid->phased)
+        return grid->team;
+    while (group * group < grid->team)
+        group += at_once;
+    int64_t twice = (group + og_round_up(og_divide_up(grid->team, group), at_once)) / at_once;
+    return twice + SECOND_MEETING_LOADS < og_divide_up(grid->team, at_once) ? group : grid->team;
+}
+
 static void offer(const struct og_grid_visitor *v, struct og_grid grid) {
+    grid.group = group_size(v->walk->variant, &grid);
     if (og_repeats_tiles(v->walk->space->kernel, v->walk->variant))
         grid.teams = og_min(grid.teams, INT32_MAX / grid.team);
     if (!grid.teams || grid.team > INT32_MAX / grid.teams || !blocks_that_fit(v, &grid) ||
@@ -82,7 +96,7 @@ static int64_t slot_capacity(const struct og_grid_visitor *v, struct og_grid gri
 static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *grid) {
     const struct og_variant *variant = v->walk->variant;
     int64_t kept = og_resident_chunks(v->walk, grid);
-    grid->lookahead = variant->resident && grid->chunks > (variant->asynchronous ? kept : 0) + 1;
+    grid->lookahead = variant->resident && grid->chunks > og_fetched_chunks(v->walk, grid) + 1;
     if (4 * kept >= 3 * grid->chunks && grid->teams < grid->tiles)
         grid->early_chunks = og_divide_up(kept, 3);
     if (grid->team > 1 && grid->teams > 1)
@@ -202,7 +216,6 @@ static void share_outer(const struct og_grid_visitor *v, struct og_grid grid, in
         if (grid.depth % turns == 0 && entries >= 2 * turns * grid.lanes) {
             grid.turns = turns;
             share_work(v, grid);
-            return;
         }
 }
 

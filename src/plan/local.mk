@@ -12,6 +12,7 @@ libruntime_la_SOURCES += src/plan/cost.c
 libruntime_la_SOURCES += src/plan/encode.c
 libruntime_la_SOURCES += src/plan/grids.c
 libruntime_la_SOURCES += src/plan/occupancy.c
+libruntime_la_SOURCES += src/plan/packs.c
 libruntime_la_SOURCES += src/plan/plan.c
 libruntime_la_SOURCES += src/plan/plan.h
 libruntime_la_SOURCES += src/plan/planner.h

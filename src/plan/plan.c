@@ -1,4 +1,5 @@
 // Plans an op: picks its strategy, and for each kernel that has work the cheapest way to run it.
+#include "plan/bind_steps.h"
 #include "plan/planner.h"
 #include "runtime/error.h"
 
@@ -147,15 +148,16 @@ static opgen_status try_fusing(struct og_search *search, bool *needed) {
 }
 
 static opgen_status plan_op(struct og_search *search) {
+    const struct og_binding *binding = search->planning.binding;
     bool needed[OG_MAX_KERNELS], fits = false;
     opgen_status status = plan_strategy(search, OG_PLAIN, needed, &fits);
     if (!status && fits && is_worth_fusing(&search->planning, needed))
         status = try_fusing(search, needed);
     if (!status && !fits)
-        return og_fail(OPGEN_BAD_ARGUMENT,
-                       "%s: these shapes have too many positions, or too many dimensions that are "
-                       "apart in memory, for one kernel",
-                       search->planning.instance->signature.name);
+        return OG_REFUSE(binding->signature,
+                         "the extents %s have too many positions, or too many dimensions that are "
+                         "apart in memory, for one kernel",
+                         og_show_list(binding->extents, binding->dim_count).text);
     return status;
 }
 

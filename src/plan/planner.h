@@ -43,6 +43,9 @@ struct og_walk {
     struct og_dims tables[OG_TABLE_COUNT];
     int64_t counts[OG_TABLE_COUNT];
     int64_t steps[OG_MAX_OPERANDS], scales[OG_MAX_OPERANDS];
+    og_operand_set loose; // the inputs that are not whole packs
+    // A trimmed run has `run_packs`, which start at most `lead_in` elements into it, and `ends`.
+    int64_t lead_in, run_packs, ends;
     // A spaced variant's loop has a dimension in segments; the table holds the first of each chunk.
     int64_t cut_extent, segment, spacings[OG_MAX_OPERANDS];
     // In the outer template, `fold` adjacent columns are of one row. Where too few rows are
@@ -54,7 +57,8 @@ struct og_walk {
 struct og_grid {
     int block, lanes, rows, width, depth;
     int64_t tiles, team, teams;
-    int turns; // in which an outer block's threads hand over their partial results
+    int turns;     // in which an outer block's threads hand over their partial results
+    int64_t group; // of members that meet first; the whole team, unless it meets twice
     int64_t chunks, lookahead, early_chunks, stagger;
     int64_t slots; // the indices whose packs each thread keeps in shared memory
     bool phased;   // the team meets between launches
@@ -120,6 +124,28 @@ static inline int64_t og_resident_chunks(const struct og_walk *walk, const struc
     return og_divide_up(grid->slots, og_chunk_indices(walk->variant));
 }
 
+// Those of them that arrive by asynchronous copy.
+static inline int64_t og_fetched_chunks(const struct og_walk *walk, const struct og_grid *grid) {
+    bool copies = walk->variant->asynchronous && !(walk->loose & walk->variant->resident);
+    return copies ? og_resident_chunks(walk, grid) : 0;
+}
+
+// The single elements in a row of trimmed runs.
+static inline int64_t og_end_count(const struct og_walk *walk) {
+    return walk->ends ? walk->counts[OG_LOOP_TABLE] / walk->run_packs * walk->ends : 0;
+}
+
+// The partial results that a team leaves for a row in each round: its members', and its groups'.
+static inline int64_t og_team_places(const struct og_grid *grid) {
+    return grid->team + (grid->group < grid->team ? og_divide_up(grid->team, grid->group) : 0);
+}
+
+// The lanes that share those out. If one warp can load them at once, each does, and needs no other.
+static inline int og_team_lanes(const struct og_variant *variant, const struct og_grid *grid) {
+    int64_t lanes = og_power_above(og_divide_up(grid->group, og_team_loads(variant)));
+    return lanes <= og_min(grid->lanes, OG_WARP) ? (int)lanes : grid->lanes;
+}
+
 // The partial results of each row that an outer block's threads hand over in one turn.
 static inline int64_t og_turn_entries(const struct og_walk *walk, const struct og_grid *grid) {
     return grid->depth / grid->turns * walk->fold * walk->repeats;
@@ -141,6 +167,16 @@ bool og_make_space(const struct og_planning *planning, const struct og_kernel *k
 enum { OG_WALK_OPTIONS = 3 };
 bool og_make_walk(const struct og_space *space, const struct og_variant *variant, int option,
                   struct og_walk *walk);
+
+// Sorts out the dimensions of one position, and joins those that are adjacent for all `operands`.
+void og_merge_dims(struct og_dims *dims, og_operand_set operands);
+// Makes `factor` positions into one, and drops any that are left over.
+void og_coarsen_dim(struct og_dim *dim, int64_t factor);
+
+// ---- packs.c
+
+// Groups the walk's fastest dimension into packs. False if an operand cannot move so.
+bool og_make_packs(struct og_walk *walk);
 
 // ---- grids.c
 

@@ -2,7 +2,7 @@
 // many cache lines and sectors a warp's access is spread over.
 #include "plan/planner.h"
 
-enum { SECTOR = 32, LINE = 128, EXTENTS = 5 };
+enum { SECTOR = 32, LINE = 128, EXTENTS = 6 };
 
 // Some positions along a dimension of one operand.
 struct og_extent {
@@ -26,15 +26,24 @@ static void take_extents(const struct og_dims *dims, int operand, double positio
     }
 }
 
-// What `across` rows or columns touch of an operand, with `along` indices and `segments` of each.
-static struct og_footprint footprint_of(const struct og_walk *walk, int operand, double across,
-                                        double along, double segments) {
-    struct og_extent extents[EXTENTS] = {[4] = {segments, og_abs(walk->spacings[operand])}};
+// A box of positions.
+struct og_box {
+    double across;   // rows or columns
+    double along;    // indices of the loop
+    double segments; // of each index
+    double elements; // of each pack
+};
+
+static struct og_footprint footprint_of(const struct og_walk *walk, int operand,
+                                        struct og_box box) {
+    struct og_extent extents[EXTENTS] = {[4] = {box.segments, og_abs(walk->spacings[operand])},
+                                         [5] = {box.elements, og_abs(walk->steps[operand])}};
     bool outer = walk->variant->shape == OG_OUTER;
-    take_extents(&walk->tables[outer ? OG_COLUMN_TABLE : OG_ROW_TABLE], operand, across, extents);
-    take_extents(&walk->tables[OG_LOOP_TABLE], operand, along, extents + 2);
+    take_extents(&walk->tables[outer ? OG_COLUMN_TABLE : OG_ROW_TABLE], operand, box.across,
+                 extents);
+    take_extents(&walk->tables[OG_LOOP_TABLE], operand, box.along, extents + 2);
     int size = og_type_size(walk->space->kernel->operands[operand].type);
-    struct og_footprint footprint = {1, walk->steps[operand] ? size * walk->variant->pack : size};
+    struct og_footprint footprint = {1, size};
     for (int round = 0; round < EXTENTS; round++) {
         struct og_extent *next = extents;
         for (int at = 1; at < EXTENTS; at++)
@@ -79,14 +88,17 @@ static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *
         segments =
             og_most(og_least((double)walk->cut_extent / (double)walk->segment, variant->unroll), 1);
     double fast = og_least(outer ? grid->width : grid->lanes, OG_WARP), slow = OG_WARP / fast;
-    struct og_footprint warp =
-        footprint_of(walk, operand, outer ? fast : slow, outer ? slow : fast, 1);
+    double singly =
+        walk->loose & og_operand_bit(operand) && walk->steps[operand] ? variant->pack : 1;
+    struct og_footprint warp = footprint_of(
+        walk, operand,
+        (struct og_box){outer ? fast : slow, outer ? slow : fast, 1, variant->pack / singly});
     double chunk = og_least(indices, grid->depth * og_chunk_indices(variant));
-    struct og_footprint block =
-        footprint_of(walk, operand, outer ? grid->width : grid->rows, chunk, segments);
-
-    double accesses =
-        (double)grid->tiles * og_most(indices / grid->depth, 1) * segments * grid->block / OG_WARP;
+    struct og_footprint block = footprint_of(
+        walk, operand,
+        (struct og_box){outer ? grid->width : grid->rows, chunk, segments, variant->pack});
+    double warps = (double)grid->tiles * grid->block / OG_WARP;
+    double accesses = warps * og_most(indices / grid->depth, 1) * segments * singly;
     double runs = walk->space->bytes[operand] / block.run;
     uint64_t phases = run_phases(walk, operand, block.run);
     return (struct og_flow){.bytes = walk->space->bytes[operand],

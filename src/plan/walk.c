@@ -1,5 +1,5 @@
 // Deals a space's dimensions out to a variant's tables, merges those that are adjacent in memory,
-// and checks what the variant needs of them: whole aligned packs, and indices that fit 32 bits.
+// and checks what the variant needs of them: packs, and indices that fit 32 bits.
 #include "plan/planner.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ static bool continues(const struct og_dim *inner, const struct og_dim *outer,
     return true;
 }
 
-static void merge_dims(struct og_dims *dims, og_operand_set operands) {
+void og_merge_dims(struct og_dims *dims, og_operand_set operands) {
     for (int at = dims->count - 1; at >= 0; at--)
         if (dims->items[at].extent == 1)
             take_dim(dims, at);
@@ -39,8 +39,7 @@ static void merge_dims(struct og_dims *dims, og_operand_set operands) {
             dims->items[at - 1].extent *= take_dim(dims, at).extent;
 }
 
-// Makes `factor` positions into one.
-static void coarsen_dim(struct og_dim *dim, int64_t factor) {
+void og_coarsen_dim(struct og_dim *dim, int64_t factor) {
     dim->extent /= factor;
     for (int i = 0; i < OG_MAX_OPERANDS; i++)
         dim->strides[i] *= dim->extent > 1 ? factor : 0;
@@ -116,7 +115,7 @@ static void widen_columns(struct og_walk *walk) {
         insert_dim(rows, at, (struct og_dim){.extent = repeats});
     }
     columns->items[0].extent *= repeats;
-    coarsen_dim(&loop->items[0], repeats);
+    og_coarsen_dim(&loop->items[0], repeats);
 }
 
 // Columns are the dimensions up to the first that must be rows, and all such after it. A map may
@@ -143,39 +142,9 @@ static bool deal_outer(struct og_walk *walk, const struct og_dims *dims, int opt
     }
     if (!walk->fold)
         return false;
-    merge_dims(columns, in_loop(walk));
-    merge_dims(&walk->tables[OG_LOOP_TABLE], in_loop(walk));
+    og_merge_dims(columns, in_loop(walk));
+    og_merge_dims(&walk->tables[OG_LOOP_TABLE], in_loop(walk));
     widen_columns(walk);
-    return true;
-}
-
-static bool is_aligned(const struct og_walk *walk, int operand) {
-    const struct og_space *space = walk->space;
-    int bytes = walk->variant->pack * og_type_size(space->kernel->operands[operand].type);
-    uint64_t bits = space->phases[operand];
-    for (int table = 0; table < OG_TABLE_COUNT; table++)
-        for (int at = 0; at < walk->tables[table].count; at++)
-            if (walk->layout.tables[table].operands & og_operand_bit(operand))
-                bits |= (uint64_t)walk->tables[table].items[at].strides[operand];
-    return bits % (uint64_t)og_min(bytes, OG_ALIGNMENT) == 0;
-}
-
-static bool make_packs(struct og_walk *walk) {
-    const struct og_variant *variant = walk->variant;
-    enum og_table table = variant->shape == OG_OUTER ? OG_COLUMN_TABLE : OG_LOOP_TABLE;
-    struct og_dims *dims = &walk->tables[table];
-    if (!dims->count || !dims->items[0].extent || dims->items[0].extent % variant->pack)
-        return false;
-    memcpy(walk->steps, dims->items[0].strides, sizeof walk->steps);
-    coarsen_dim(&dims->items[0], variant->pack);
-    OG_EACH_OPERAND (i, in_loop(walk) & walk->space->memory) {
-        const struct og_operand *operand = &walk->space->kernel->operands[i];
-        bool whole = walk->steps[i] == og_type_size(operand->type) && is_aligned(walk, i);
-        bool repeated = !walk->steps[i] && !(variant->strict & og_operand_bit(i));
-        if (!whole && !repeated && !operand->gathered)
-            return false;
-    }
-    merge_dims(dims, in_loop(walk));
     return true;
 }
 
@@ -227,14 +196,17 @@ static bool cut_loop(struct og_walk *walk) {
     struct og_dim *cut = &loop->items[at], chunks = *cut;
     walk->cut_extent = cut->extent;
     walk->segment = segment_length(walk, cut->extent);
-    OG_EACH_OPERAND (i, in_loop(walk))
+    OG_EACH_OPERAND (i, in_loop(walk)) {
         walk->spacings[i] = cut->strides[i] * walk->segment;
+        if (og_abs(walk->spacings[i]) > INT32_MAX)
+            return false;
+    }
     cut->extent = og_min(cut->extent, walk->segment);
     cut->cut_stride = 1;
     chunks.cut_stride = walk->segment * walk->variant->unroll;
     if (chunks.extent > chunks.cut_stride) {
         chunks.extent = og_round_up(chunks.extent, chunks.cut_stride);
-        coarsen_dim(&chunks, chunks.cut_stride);
+        og_coarsen_dim(&chunks, chunks.cut_stride);
         insert_dim(loop, at + 1, chunks);
     }
     return walk->cut_extent <= most_narrow_count;
@@ -258,16 +230,18 @@ bool og_make_walk(const struct og_space *space, const struct og_variant *variant
     walk->layout = og_layout_of(space->kernel, variant);
     struct og_dims dims = space->dims;
     if (!variant->rounds)
-        merge_dims(&dims, every_operand(walk));
+        og_merge_dims(&dims, every_operand(walk));
     if (!(variant->shape == OG_OUTER ? deal_outer : deal_inner)(walk, &dims, option))
         return false;
     for (int table = 0; table < OG_TABLE_COUNT; table++)
-        merge_dims(&walk->tables[table], walk->layout.tables[table].operands);
-    if ((variant->pack > 1 && !make_packs(walk)) || (variant->spaced && !cut_loop(walk)))
+        og_merge_dims(&walk->tables[table], walk->layout.tables[table].operands);
+    if ((variant->pack > 1 && !og_make_packs(walk)) || (variant->spaced && !cut_loop(walk)))
         return false;
     for (int table = 0; table < OG_TABLE_COUNT; table++)
         if (!count_table(walk, table))
             return false;
+    if (og_end_count(walk) > most_narrow_count)
+        return false;
     OG_EACH_OPERAND (i, in_loop(walk))
         if (!scale_offsets(walk, i))
             return false;

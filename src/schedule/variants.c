@@ -4,10 +4,8 @@
 #include "schedule/rounds.h"
 
 enum {
-    PACK_BYTES = 16,
     MOST_IN_PACK = 8,
     PACKED_UNROLL = 4, // 64 bytes of each operand in flight for each thread
-
     SCALAR_UNROLL = 16,
     FAST_TABLE_DIMS = 5,
 };
@@ -23,16 +21,21 @@ static bool is_plain_tensor(const struct og_operand *operand) {
     return operand->source != OG_FROM_POSITION && !operand->gathered;
 }
 
+static bool is_optional(const struct lister *l, const struct og_operand *operand) {
+    return operand->source == OG_FROM_PARAM &&
+           l->schedule->signature->params[operand->index].optional;
+}
+
 // As many elements as make 16 bytes of the widest operand that has every axis.
 static int full_pack(const struct kernel *kernel) {
-    int size = PACK_BYTES / MOST_IN_PACK;
+    int size = OG_PACK_BYTES / MOST_IN_PACK;
     for (int i = 0; i < kernel->operands.count; i++) {
         const struct og_operand *operand = &kernel->operands.items[i];
         if (is_plain_tensor(operand) && operand->axes == kernel->axes &&
             size < og_operand_size(operand))
             size = og_operand_size(operand);
     }
-    return PACK_BYTES / size;
+    return OG_PACK_BYTES / size;
 }
 
 // The inputs with every axis that more than one pass reads.
@@ -45,26 +48,49 @@ static og_operand_set reread_operands(const struct lister *l, const struct round
     OG_EACH_OPERAND (i, seen) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (!is_plain_tensor(operand) || operand->axes != l->kernel->axes ||
-            (operand->source == OG_FROM_PARAM &&
-             l->schedule->signature->params[operand->index].optional))
+            is_optional(l, operand))
             reread &= ~og_operand_bit(i);
     }
     return reread;
 }
 
+// A tensor that is always there, with every axis. An output is best, as it cannot be loose.
+static int find_leader(const struct lister *l) {
+    int leader = OG_NONE;
+    for (int i = 0; i < l->kernel->operands.count; i++) {
+        const struct og_operand *operand = &l->kernel->operands.items[i];
+        if (is_plain_tensor(operand) && operand->axes == l->kernel->axes &&
+            !is_optional(l, operand) && (leader == OG_NONE || operand->written))
+            leader = i;
+    }
+    return leader;
+}
+
+// Trimmed runs and loose inputs take much code, and gain little where elements are wide.
+static void choose_accesses(const struct lister *l, struct og_variant *variant) {
+    bool adapts = variant->pack > 2 && !variant->in_registers && !l->lean;
+    for (int i = 0; i < l->kernel->operands.count; i++) {
+        const struct og_operand *operand = &l->kernel->operands.items[i];
+        og_operand_set bit = og_operand_bit(i);
+        if (adapts && !operand->written && is_plain_tensor(operand))
+            variant->loose |= bit;
+        else if (operand->written || variant->in_registers || variant->resident & bit)
+            variant->strict |= bit;
+    }
+    bool trims = adapts && variant->shape == OG_INNER && l->kernel->axes != variant->kept;
+    variant->leader = trims ? find_leader(l) : OG_NONE;
+}
+
 static void add(const struct lister *l, struct og_variant variant) {
     struct rounds rounds = plan_rounds(l->schedule, l->kernel, !variant.in_registers);
+    variant.format = OG_MANIFEST_VERSION;
     variant.spaced = !variant.general && (variant.pack == 1 || variant.in_registers);
     variant.rounds = rounds.count;
     variant.passes = rounds.passes;
+    variant.staged = variant.shape == OG_OUTER && og_team_waits(&variant);
     if (!variant.in_registers && !variant.general)
         variant.resident = reread_operands(l, &rounds);
-    variant.strict = variant.resident;
-    if (variant.in_registers)
-        variant.strict = ~(og_operand_set)0 >> (OG_MAX_OPERANDS - l->kernel->operands.count);
-    for (int i = 0; i < l->kernel->operands.count; i++)
-        if (l->kernel->operands.items[i].written)
-            variant.strict |= og_operand_bit(i);
+    choose_accesses(l, &variant);
     struct og_kernel described = kernel_description(l->kernel);
     variant.table_dims = variant.general ? OG_MAX_TABLE_DIMS : FAST_TABLE_DIMS;
     while (variant.table_dims > 1 && og_layout_of(&described, &variant).bytes > OG_MAX_PARAM_BYTES)
@@ -102,13 +128,24 @@ static og_axis_set broadcast_axes(const struct kernel *kernel) {
     return best;
 }
 
+// Whether the signature fixes these axes at too few positions to fill a pack.
+static bool is_short(const struct lister *l, og_axis_set axes) {
+    int64_t count = 1;
+    for (int axis = 0; axis < l->schedule->signature->axis_count && count < l->pack; axis++) {
+        int64_t fixed = l->schedule->signature->axes[axis].fixed;
+        if (axes & og_axis_bit(axis))
+            count = fixed == OG_NONE || fixed >= l->pack ? l->pack : count * fixed;
+    }
+    return count < l->pack;
+}
+
 static void list_for_map(const struct lister *l) {
     add_looped(l, OG_INNER, 0, l->pack);
     og_axis_set kept = broadcast_axes(l->kernel);
-    if (kept) {
+    if (kept && !is_short(l, l->kernel->axes & ~kept))
         add_looped(l, OG_INNER, kept, l->pack);
+    if (kept)
         add_looped(l, OG_OUTER, kept, l->pack);
-    }
     add_looped(l, OG_INNER, 0, 1);
 }
 
@@ -141,10 +178,6 @@ static void list_for_reduction(const struct lister *l) {
         add_looped(l, OG_INNER, kernel->kept, l->pack);
         add_looped(l, OG_INNER, kernel->kept, 1);
     }
-    // Even squares are multiples of four, and single 16-bit elements cannot be copied
-    // asynchronously.
-    if (l->pack == MOST_IN_PACK && kernel_stores_elements(kernel) && !l->lean)
-        add_looped(l, OG_INNER, kernel->kept, l->pack / 2);
     if (kernel->kept)
         add_looped(l, OG_OUTER, kernel->kept, l->pack);
     if (kernel->kept && (adds_parts || !l->lean))

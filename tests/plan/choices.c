@@ -28,8 +28,9 @@ struct summary {
 
 // On an H100, with blocks that may wait for each other.
 static struct summary summarize(const char *file, const char *op, const char *arguments) {
-    struct bench_case *parsed = parse_case(
-        &test_arena, arena_printf(&test_arena, "%s\t%s\tf32\t\t%s", file, op, arguments));
+    struct bench_case *parsed =
+        parse_case(&test_arena, arena_printf(&test_arena, "%s\t%s\t%s\t\t%s", file, op,
+                                             strstr(arguments, "f16") ? "f16" : "f32", arguments));
     const struct job *job = prepare((case_list){.items = &parsed, .count = 1});
     struct planned planned = plan_job(job, device_profile("h100"));
     struct og_launches *launches = &planned.preview.launches;
@@ -87,9 +88,17 @@ static void dense_aligned_tensors_move_in_packs(void **state) {
             fail_msg("%s %s moves single elements", calls[i][1], calls[i][2]);
 }
 
-static void a_misaligned_tensor_moves_singly(void **state) {
+static void odd_and_misaligned_tensors_move_in_packs(void **state) {
     (void)state;
-    assert_int_equal(summarize("blas.op", "copy", "x=f32[4096000]+1 y").least_pack, 1);
+    static const char *const calls[][3] = {
+        {"blas.op", "copy", "x=f16[40960000]+1 y"},
+        {"softmax.op", "softmax", "x=f16[3000,20001] y"},
+        {"batchnorm.op", "batchnorm_train", "x=f16[96,160,55,55] y"},
+        {"batchnorm.op", "batchnorm_train", "x=f16[96,160,60,60]nhwc+1 y"},
+    };
+    for (int i = 0; i < COUNT_OF(calls); i++)
+        if (summarize(calls[i][0], calls[i][1], calls[i][2]).least_pack == 1)
+            fail_msg("%s %s moves single elements", calls[i][1], calls[i][2]);
 }
 
 static void unmergeable_dimensions_have_a_plan(void **state) {
@@ -158,7 +167,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(published_cases_need_little_workspace),
         cmocka_unit_test(dense_aligned_tensors_move_in_packs),
-        cmocka_unit_test(a_misaligned_tensor_moves_singly),
+        cmocka_unit_test(odd_and_misaligned_tensors_move_in_packs),
         cmocka_unit_test(unmergeable_dimensions_have_a_plan),
         cmocka_unit_test(empty_outputs_need_no_launch),
         cmocka_unit_test(omitted_outputs_drop_their_kernels),

@@ -189,46 +189,84 @@ static void check_address(const struct model *m, const struct og_operand *operan
 
 // ---- From a thread to addresses
 
-// Element `v` of a pack, which is in segment `segment` of a spaced chunk.
+// Element `v` of a pack, which is in segment `segment` of a spaced chunk. Or with `is_end`, number
+// `v` of the ends of the run that starts with that pack.
 struct element {
     struct place places[OG_TABLE_COUNT];
     uint64_t segment, v;
+    bool is_end;
 };
 
-static void check_pack(const struct model *m, int i, uint64_t address) {
+static bool is_in_loop(const struct model *m, int i) {
+    return m->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i);
+}
+
+static uint64_t rough_address(const struct model *m, const struct element *element, int i) {
+    struct og_operand_slot slot = slot_of(m, i);
+    uint64_t address = slot.address;
+    for (int table = 0; table < OG_TABLE_COUNT; table++)
+        address += offset_at(m, &element->places[table], i);
+    return address + (is_in_loop(m, i) ? element->segment * (uint64_t)(int32_t)slot.spacing : 0);
+}
+
+// In elements, from the rough address.
+static int64_t shift_of(const struct model *m, const struct element *element) {
+    int leader = m->variant->leader;
+    int64_t v = (int64_t)element->v, phase = 0;
+    if (leader != OG_NONE)
+        phase = (int64_t)(rough_address(m, element, leader) & m->t.phase_mask) /
+                og_operand_size(&m->kernel->operands[leader]);
+    if (!element->is_end)
+        return v - phase;
+    return v - m->t.lead_in + (v + phase < m->t.lead_in ? 0 : m->t.run_body);
+}
+
+static void check_pack(const struct model *m, int i, uint64_t rough, uint64_t first) {
     const struct og_operand *operand = &m->kernel->operands[i];
     if (m->variant->pack == 1 || operand->source == OG_FROM_POSITION || operand->gathered ||
-        is_absent(m, operand) || !(m->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i)))
+        is_absent(m, operand) || !is_in_loop(m, i))
         return;
-    int size = og_type_size(operand->type), bytes = m->variant->pack * size;
-    if (slot_of(m, i).step == 0)
-        expect(m->planned, !(m->variant->strict & og_operand_bit(i)));
+    int64_t step = slot_of(m, i).step, size = og_type_size(operand->type);
+    uint64_t bytes = (uint64_t)(m->variant->pack * size), bit = og_operand_bit(i);
+    if (m->t.loose & bit)
+        expect(m->planned, m->variant->loose & bit ? step == (int32_t)step
+                                                   : !step && !(m->variant->strict & bit));
     else
-        expect(m->planned,
-               slot_of(m, i).step == size && address % (bytes < 16 ? (uint64_t)bytes : 16) == 0);
+        expect(m->planned, step == size && first % (bytes < 16 ? bytes : 16) == 0 &&
+                               first == (bytes <= 16 ? rough & -bytes : rough));
 }
 
 static void check_element(const struct model *m, const struct element *element) {
     int64_t coordinates[OG_MAX_DIMS];
     for (int dim = 0; dim < OG_MAX_DIMS; dim++)
         coordinates[dim] = UNKNOWN;
+    uint64_t shift = (uint64_t)shift_of(m, element);
     for (int i = 0; i < m->kernel->operand_count; i++) {
-        struct og_operand_slot slot = slot_of(m, i);
-        uint64_t address = slot.address, step = (uint64_t)slot.step;
-        for (int table = 0; table < OG_TABLE_COUNT; table++)
-            address += offset_at(m, &element->places[table], i);
-        if (m->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i))
-            address += element->segment * (uint64_t)slot.spacing;
-        else
-            step = 0;
+        uint64_t address = rough_address(m, element, i);
+        uint64_t step = is_in_loop(m, i) ? (uint64_t)slot_of(m, i).step : 0;
         if (og_crosswise_operands(m->kernel) & og_operand_bit(i)) {
             address += (m->t.teams - 1) * step; // the last block's part
             step = (uint64_t)og_type_size(m->kernel->operands[i].type);
-        } else {
-            check_pack(m, i, address);
+        } else if (!element->is_end) {
+            check_pack(m, i, address, address + (shift - element->v) * step);
         }
-        check_address(m, &m->kernel->operands[i], address + element->v * step, coordinates);
+        check_address(m, &m->kernel->operands[i], address + shift * step, coordinates);
     }
+}
+
+// Those of the run that has pack `index`. With its packs, they must make up a run without a gap.
+static void check_ends(const struct model *m, struct element element, uint64_t index) {
+    const struct og_tiling *t = &m->t;
+    element.places[OG_LOOP_TABLE] = place_of(m, OG_LOOP_TABLE, index - index % t->run_packs);
+    element.v = 0;
+    int64_t body = shift_of(m, &element), next = -(int64_t)t->lead_in;
+    element.is_end = true;
+    for (; element.v < t->ends.divisor; element.v++, next++) {
+        next += next == body ? t->run_body : 0;
+        expect(m->planned, shift_of(m, &element) == next);
+        check_element(m, &element);
+    }
+    expect(m->planned, next >= body);
 }
 
 static uint64_t segments_at(const struct model *m, const struct place *place) {
@@ -267,6 +305,8 @@ static void check_packs(const struct model *m, uint64_t tile, uint64_t across, u
         element.places[OG_ROW_TABLE] = place_of(m, OG_ROW_TABLE, row);
         check_element(m, &element);
     }
+    if (m->t.end_count)
+        check_ends(m, element, index);
 }
 
 static uint64_t count_across(const struct model *m) {
@@ -326,13 +366,14 @@ static uint64_t described_elements(const struct model *m) {
         expect(m->planned, cut * (uint64_t)m->variant->unroll >= m->t.cut_extent);
         packs = packs / cut * m->t.cut_extent;
     }
-    return packs * (uint64_t)m->variant->pack * count_across(m);
+    expect(m->planned, (uint64_t)m->t.end_share * m->t.team >= m->t.end_count);
+    return (packs * (uint64_t)m->variant->pack + m->t.end_count) * count_across(m);
 }
 
 static void check_tables(const struct model *m) {
     const struct og_tiling *t = &m->t;
-    const struct og_divider dividers[] = {t->block_split, t->lanes, t->rows,
-                                          t->segment,     t->width, t->fold};
+    const struct og_divider dividers[] = {t->block_split, t->lanes, t->rows, t->segment,
+                                          t->width,       t->fold,  t->ends, t->group};
     for (int i = 0; i < COUNT_OF(dividers); i++)
         check_divider(m, dividers[i]);
     for (int table = 0; table < OG_TABLE_COUNT; table++) {
