@@ -1,5 +1,6 @@
 #include "emit/compile.h"
 
+#include "emit/budget.h"
 #include "emit/entries.h"
 #include "grad/grad.h"
 #include "machine/module.h"
@@ -10,6 +11,7 @@ struct compiler {
     struct diagnostics *diagnostics;
     struct compilation *result;
     struct entry_printer printer;
+    int64_t instructions; // that the ops scheduled so far will need
 };
 
 static bool target_has_type(const struct compiler *c, const struct ir_instance *instance,
@@ -61,23 +63,26 @@ static void add_to_manifest(const struct compiler *c, struct ir_instance *source
         instance->program.kernels[i] = kernel_description(schedule->kernels.items[i]);
 }
 
-static bool compile_instance(struct compiler *c, int number) {
-    struct ir_instance *instance = c->result->program->instances.items[number];
-    struct text *dump = &c->result->dump;
+static struct schedule *schedule_instance(struct compiler *c, const struct ir_instance *instance) {
     if (!target_has_types(c, instance) || !verified(c, instance, &instance->graph, "checking"))
-        return false;
+        return NULL;
     struct ir_graph graph = ir_optimize(c->arena, &instance->graph);
     if (!verified(c, instance, &graph, "folding"))
-        return false;
+        return NULL;
     if (c->options->dump == STAGE_IR)
-        ir_print(dump, &instance->signature, &graph);
+        ir_print(&c->result->dump, &instance->signature, &graph);
     struct schedule *schedule = schedule_op(c->arena, instance, &graph, c->diagnostics);
-    if (!schedule)
-        return false;
+    if (!schedule || !spend_on_op(&c->instructions, schedule, c->printer.prelude, instance->span,
+                                  c->diagnostics))
+        return NULL;
+    return schedule;
+}
+
+static bool emit_instance(struct compiler *c, int number, struct schedule *schedule) {
     print_entries(&c->printer, schedule, number);
     if (c->options->dump == STAGE_SCHEDULE)
-        schedule_print(dump, schedule);
-    add_to_manifest(c, instance, schedule);
+        schedule_print(&c->result->dump, schedule);
+    add_to_manifest(c, c->result->program->instances.items[number], schedule);
     return !c->diagnostics->errors;
 }
 
@@ -118,12 +123,19 @@ bool compile(struct arena *arena, const struct compile_options *options,
                                      .entries.arena = arena,
                                      .dump = &result->dump,
                                      .ptx_version = m_arch_version(options->arch)}};
+    // All are scheduled first, so that a file that is too large is refused at once.
+    struct schedule **schedules = ARENA_ARRAY(arena, struct schedule *, count);
     for (int i = 0; i < count; i++) {
-        const struct og_signature *signature = &result->program->instances.items[i]->signature;
-        if ((!options->wanted || options->wanted(signature, options->context)) &&
-            !compile_instance(&c, i))
+        const struct ir_instance *instance = result->program->instances.items[i];
+        if (options->wanted && !options->wanted(&instance->signature, options->context))
+            continue;
+        schedules[i] = schedule_instance(&c, instance);
+        if (!schedules[i])
             return false;
     }
+    for (int i = 0; i < count; i++)
+        if (schedules[i] && !emit_instance(&c, i, schedules[i]))
+            return false;
     if (options->dump == STAGE_GRAD)
         grad_print(&result->dump, result->instances, result->manifest.instance_count);
     print_module(&c);

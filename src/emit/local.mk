@@ -1,5 +1,7 @@
 libcompiler_a_SOURCES += src/emit/access.c
 libcompiler_a_SOURCES += src/emit/address.c
+libcompiler_a_SOURCES += src/emit/budget.c
+libcompiler_a_SOURCES += src/emit/budget.h
 libcompiler_a_SOURCES += src/emit/columns.c
 libcompiler_a_SOURCES += src/emit/compile.c
 libcompiler_a_SOURCES += src/emit/compile.h

@@ -2,6 +2,7 @@
 #include "ir/graph.h"
 
 #include <math.h>
+#include <string.h>
 
 const char *ir_reduction_name(enum ir_reduction reduction) {
 #define REDUCTION_NAME(name, text) text,
@@ -36,6 +37,11 @@ og_axis_set ir_derived_axes(const struct ir_value *value, og_axis_set tensor_axe
     default:
         return axes;
     }
+}
+
+bool ir_share_a_state(const struct ir_value *a, const struct ir_value *b) {
+    return a->definition && a->definition == b->definition && a->axes == b->axes &&
+           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
 }
 
 // The machine operators that IEEE 754 defines exactly; NaN for the others.

@@ -22,6 +22,9 @@ struct ir_constant {
 // What folding can tell of each value, by id.
 const struct ir_constant *ir_constants(struct arena *arena, const struct ir_graph *graph);
 
+// Whether two values are fields of one use of a declared reduction.
+bool ir_share_a_state(const struct ir_value *a, const struct ir_value *b);
+
 // The names of the axes, separated by commas.
 void ir_print_axes(struct text *out, const struct og_signature *signature, og_axis_set axes);
 

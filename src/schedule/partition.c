@@ -37,17 +37,35 @@ static void place_store(struct schedule *schedule, const struct ir_store *store,
     VECTOR_PUSH(schedule->arena, schedule->kernels.items[at]->stores, sink);
 }
 
-void partition(struct schedule *schedule) {
+// When a value is known: after so many rounds of that kernel.
+struct moment {
+    int kernel, rounds;
+};
+
+static struct moment later(struct moment a, struct moment b) {
+    return a.kernel > b.kernel || (a.kernel == b.kernel && a.rounds > b.rounds) ? a : b;
+}
+
+int partition(struct schedule *schedule) {
     const struct ir_graph *graph = &schedule->graph;
-    int *earliest = ARENA_ARRAY(schedule->arena, int, graph->values.count);
+    struct moment *known = ARENA_ARRAY(schedule->arena, struct moment, graph->values.count);
+    int *rounds = ARENA_ARRAY(schedule->arena, int, graph->values.count), all_rounds = 0;
     for (int id = 0; id < graph->values.count; id++) {
         const struct ir_value *value = graph->values.items[id];
         for (int i = 0; i < value->operand_count; i++)
-            if (earliest[id] < earliest[value->operands[i]->id])
-                earliest[id] = earliest[value->operands[i]->id];
-        if (value->kind == IR_REDUCE)
-            earliest[id] = place_reduction(schedule, value, earliest[id]);
+            known[id] = later(known[id], known[value->operands[i]->id]);
+        if (value->kind != IR_REDUCE)
+            continue;
+        int at = place_reduction(schedule, value, known[id].kernel);
+        known[id] = (struct moment){at, at == known[id].kernel ? known[id].rounds + 1 : 1};
+        if (known[id].rounds > rounds[at]) {
+            rounds[at]++;
+            all_rounds++;
+        }
     }
-    for (int i = 0; i < graph->stores.count; i++)
-        place_store(schedule, &graph->stores.items[i], earliest[graph->stores.items[i].value->id]);
+    for (int i = 0; i < graph->stores.count; i++) {
+        const struct ir_store *store = &graph->stores.items[i];
+        place_store(schedule, store, known[store->value->id].kernel);
+    }
+    return all_rounds;
 }

@@ -1,6 +1,6 @@
 #include "schedule/rounds.h"
 
-#include <string.h>
+#include "ir/graph.h"
 
 static int larger(int a, int b) {
     return a > b ? a : b;
@@ -36,15 +36,11 @@ static struct reducer *shifting_maximum(const struct kernel *kernel, struct roun
     return lone_reducer(rounds, shifted->operands[1]);
 }
 
-static bool share_a_state(const struct ir_value *a, const struct ir_value *b) {
-    return a->definition == b->definition &&
-           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
-}
-
 // Returns the field's round.
 static int add_field(struct arena *arena, struct rounds *rounds, const struct ir_value *field) {
     int at = 0;
-    while (at < rounds->reducers.count && !share_a_state(rounds->reducers.items[at].result, field))
+    while (at < rounds->reducers.count &&
+           !ir_share_a_state(rounds->reducers.items[at].result, field))
         at++;
     if (at == rounds->reducers.count) {
         struct reducer reducer = {IR_DECLARED, field->operands[0], field, .position = OG_NONE};

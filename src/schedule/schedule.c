@@ -1,9 +1,12 @@
 #include "schedule/schedule.h"
 
 #include "abi/params.h"
+#include "ir/graph.h"
 
-// Their partial results then fit in the 64 KB that the manifest allows.
-enum { MOST_REDUCTIONS = 2048 };
+enum {
+    MOST_REDUCTIONS = 2048, // their partial results then fit in the 64 KB that the manifest allows
+    MOST_ROUNDS = 512,      // each costs the later passes a look at every value
+};
 
 // What goes beyond a limit. `what` is NULL while nothing does.
 struct excess {
@@ -16,11 +19,22 @@ static void limit(struct excess *excess, const char *what, int count, int most) 
         *excess = (struct excess){what, count, most};
 }
 
+// A declared one counts for each of its fields, whether or not that is read.
+static int count_reductions(const struct kernel *kernel) {
+    int count = 0;
+    for (int i = 0; i < kernel->reductions.count; i++) {
+        const struct ir_value *result = kernel->reductions.items[i].result;
+        if (!i || !ir_share_a_state(result, kernel->reductions.items[i - 1].result))
+            count += result->operand_count;
+    }
+    return count;
+}
+
 static void add_variants(const struct schedule *schedule, struct kernel *kernel,
                          struct excess *excess) {
     limit(excess, "places to read and write in one kernel", kernel->operands.count,
           OG_MAX_OPERANDS);
-    limit(excess, "reductions in one kernel", kernel->reductions.count, MOST_REDUCTIONS);
+    limit(excess, "reductions in one kernel", count_reductions(kernel), MOST_REDUCTIONS);
     if (excess->what)
         return;
     list_variants(schedule, kernel);
@@ -32,12 +46,14 @@ static void add_variants(const struct schedule *schedule, struct kernel *kernel,
 
 static struct excess build(struct schedule *schedule, const struct ir_graph *graph, bool fuses) {
     choose_arithmetic(schedule, graph);
-    partition(schedule);
+    struct excess excess = {0};
+    limit(&excess, "rounds of reductions", partition(schedule), MOST_ROUNDS);
+    if (excess.what)
+        return excess;
     if (fuses)
         fuse_crosswise(schedule);
     list_operands(schedule);
     find_hazards(schedule);
-    struct excess excess = {0};
     limit(&excess, "reductions that pass between kernels", schedule->temporaries,
           OG_MAX_TEMPORARIES);
     for (int i = 0; i < schedule->kernels.count; i++)

@@ -79,7 +79,7 @@ bool is_fixed_position(const struct og_signature *signature, const struct ir_val
 // ---- The passes of schedule_op, in order
 
 void choose_arithmetic(struct schedule *schedule, const struct ir_graph *graph);
-void partition(struct schedule *schedule);
+int partition(struct schedule *schedule); // returns the rounds of all the kernels, at most
 void fuse_crosswise(struct schedule *schedule);
 void list_operands(struct schedule *schedule);
 void find_hazards(struct schedule *schedule);

@@ -23,6 +23,7 @@ script_tests += tests/language/reductions.op
 
 EXTRA_DIST += \
 	tests/language/fuzz.c \
+	tests/language/fuzz.dict \
 	tests/language/messages/functions.op \
 	tests/language/messages/reductions.op \
 	tests/language/messages/signatures.op \
