@@ -91,12 +91,6 @@ static struct scope new_scope(const struct use *use, const struct ast_clause *cl
                           .call = use->call};
 }
 
-static void bind_field(struct sema *sema, struct ast_name name, struct value *value) {
-    struct binding *binding = sema_bind(sema, name, OG_NONE);
-    binding->value = value;
-    binding->used = true;
-}
-
 // A field may have the name of an operand, as in `each v = v`.
 static void assign(const struct use *use, const struct ast_statement *statement) {
     struct sema *sema = use->sema;
@@ -136,8 +130,12 @@ static void check_clause(const struct use *use, struct value **fields) {
         else
             refuse_unassigned(use, field_name(use, i));
     }
-    if (sema->vetting && !has_failed(use))
-        sema_warn_of_unused(sema);
+}
+
+static void leave_scope(const struct use *use, struct scope *caller) {
+    if (use->sema->vetting && !has_failed(use))
+        sema_warn_of_unused(use->sema);
+    use->sema->scope = caller;
 }
 
 static void check_elementary(const struct use *use, const struct ast_clause *clause,
@@ -147,7 +145,7 @@ static void check_elementary(const struct use *use, const struct ast_clause *cla
     use->sema->scope = &scope;
     sema_bind_params(use->sema, params, arguments);
     check_clause(use, fields);
-    use->sema->scope = caller;
+    leave_scope(use, caller);
 }
 
 static struct value *merge_argument(const struct use *use, int side, int field, struct span span) {
@@ -156,6 +154,19 @@ static struct value *merge_argument(const struct use *use, int side, int field, 
     struct ir_value argument = {.kind = IR_ARGUMENT, .type = field_type(use, field), .span = span};
     argument.param = side * use->count + field;
     return as_read(use, field, sema_emit(use->sema, argument));
+}
+
+// The scope starts with the fields of one side, then those of the other.
+static void check_symmetry(const struct use *use) {
+    struct binding *const *fields = use->sema->scope->bindings.items;
+    for (int i = 0; i < use->count; i++) {
+        struct binding *a = fields[i], *b = fields[use->count + i];
+        if (a->used != b->used && use->sema->vetting && !has_failed(use))
+            sema_warning(use->sema, use->ast->merge.word.span,
+                         "'merge' reads %s but not %s, so its result depends on the order",
+                         (a->used ? a : b)->name.text, (a->used ? b : a)->name.text);
+        a->used = b->used = true;
+    }
 }
 
 // Into sema->graph, with the types that the fields have so far.
@@ -168,25 +179,23 @@ static void check_merge(const struct use *use, struct value **fields) {
         for (int i = 0; i < use->count; i++) {
             name.text = arena_printf(sema->arena, "%s.%s", use->ast->sides[side].text,
                                      field_name(use, i).text);
-            bind_field(sema, name, merge_argument(use, side, i, name.span));
+            sema_bind(sema, name, OG_NONE)->value = merge_argument(use, side, i, name.span);
         }
     }
     check_clause(use, fields);
-    sema->scope = caller;
+    check_symmetry(use);
+    leave_scope(use, caller);
 }
 
 static struct value *check_return(const struct use *use, struct value *const fields[]) {
     struct sema *sema = use->sema;
     struct scope *caller = sema->scope, scope = new_scope(use, NULL);
     sema->scope = &scope;
-    for (int i = 0; i < use->count; i++) {
-        bind_field(sema, field_name(use, i), fields[i]);
-        scope.bindings.items[i]->assigned = true;
-    }
+    for (int i = 0; i < use->count; i++)
+        *sema_bind(sema, field_name(use, i), OG_NONE) = (struct binding){
+            field_name(use, i), OG_NONE, fields[i], .assigned = true, .used = true};
     struct value *result = sema_function_body(sema, use->function->ast);
-    if (sema->vetting && !has_failed(use))
-        sema_warn_of_unused(sema);
-    sema->scope = caller;
+    leave_scope(use, caller);
     return result;
 }
 

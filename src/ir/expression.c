@@ -67,8 +67,40 @@ static const struct {
     struct value *(*check)(struct sema *sema, const struct ast_expr *call);
 } special_forms[] = {{"bitcast", check_bitcast}, {"size", check_size}, {"index", check_index}};
 
+// How other libraries' names are written here.
+static const char *translate(const char *name) {
+    static const char *const elsewhere[][2] = {
+        {"where", "c ? a : b"},      {"select", "c ? a : b"},
+        {"maximum", "max(a, b)"},    {"minimum", "min(a, b)"},
+        {"relu", "max(x, 0)"},       {"clip", "clamp(x, low, high)"},
+        {"square", "x * x"},         {"ln", "log(x)"},
+        {"avg", "mean(x over N)"},   {"std", "sqrt(var(x over N))"},
+        {"norm", "norm2(x over N)"}, {"len", "size(N)"},
+    };
+    for (int i = 0; i < COUNT_OF(elsewhere); i++)
+        if (strcmp(elsewhere[i][0], name) == 0)
+            return elsewhere[i][1];
+    return NULL;
+}
+
+static bool names_an_op(const struct ast_file *file, const char *name) {
+    for (int i = 0; i < file->ops.count; i++)
+        if (strcmp(file->ops.items[i].name.text, name) == 0)
+            return true;
+    return false;
+}
+
 static void *refuse_call(struct sema *sema, const struct ast_expr *call) {
     const char *name = call->name.text;
+    if (translate(name))
+        return sema_error(sema, call->name.span, "there is no '%s'; write %s", name,
+                          translate(name));
+    if (table_get(&sema->scope->names, name))
+        return sema_error(sema, call->name.span, "'%s' is a value, not a function", name);
+    if (names_an_op(sema->scope->unit->file, name))
+        return sema_error(sema, call->name.span,
+                          "'%s' is an op, which cannot be called; what ops share goes in a 'fn'",
+                          name);
     if (sema_is_type_function(name))
         return sema_error(sema, call->span, "this is a type; a cast to it is %s(T)(x)", name);
     struct suggestion suggestion = {.wanted = name};

@@ -2,6 +2,7 @@
 #include "ir/sema.h"
 
 void sema_declare_functions(struct sema *sema, struct unit *unit, const struct ast_file *file) {
+    unit->file = file;
     for (int i = 0; i < file->functions.count; i++) {
         const struct ast_function *ast = &file->functions.items[i];
         const struct function *first = table_get(&unit->functions, ast->name.text);

@@ -48,11 +48,16 @@ void sema_warning(struct sema *sema, struct span span, const char *format, ...) 
     va_end(args);
 }
 
+void *sema_error_with_note(struct sema *sema, struct span span, const char *message,
+                           struct span place, const char *note) {
+    if (say(sema, SEVERITY_ERROR, span, message))
+        diagnose_as(sema->diagnostics, SEVERITY_NOTE, place, note);
+    return NULL;
+}
+
 void *sema_duplicate(struct sema *sema, const char *what, struct ast_name name, struct span first) {
     const char *message = arena_printf(sema->arena, "'%s' is %s twice", name.text, what);
-    if (say(sema, SEVERITY_ERROR, name.span, message))
-        diagnose_as(sema->diagnostics, SEVERITY_NOTE, first, "the first time is here");
-    return NULL;
+    return sema_error_with_note(sema, name.span, message, first, "the first time is here");
 }
 
 // Blames the op as a whole, not the call in which the count ran out.

@@ -32,24 +32,53 @@ static const struct {
     {"true", {.magnitude = 1}},
 };
 
+static bool is_in_reduction(const struct scope *scope) {
+    return scope->function && scope->function->ast->reduction;
+}
+
+// What an unknown name is, if it is something other than a value.
+static const char *explain_name(struct sema *sema, const char *name) {
+    const struct scope *scope = sema->scope;
+    if (!scope->function && sema_find_axis(sema->signature, name) != OG_NONE)
+        return arena_printf(sema->arena,
+                            "'%s' is an axis, not a value; write size(%s) or index(%s)", name, name,
+                            name);
+    if (strchr(name, '.') && !scope->clause)
+        return "only the two states in a 'merge' have fields";
+    const char *explanation = is_in_reduction(scope) ? sema_explain_in_reduction(sema, name) : NULL;
+    if (!explanation && sema_find_builtin(sema, name, 1))
+        return arena_printf(sema->arena, "'%s' is a function, not a value; call it", name);
+    return explanation;
+}
+
+static const struct ast_statement *find_assignment(const struct sema *sema, const char *name) {
+    const struct scope *scope = sema->scope;
+    const ast_statements *body = scope->clause     ? &scope->clause->body
+                                 : scope->function ? &scope->function->ast->body
+                                                   : &sema->op->body;
+    for (int i = 0; i < body->count; i++)
+        if (body->items[i].kind == AST_ASSIGN && strcmp(body->items[i].name.text, name) == 0)
+            return &body->items[i];
+    return NULL;
+}
+
 static void *refuse_name(struct sema *sema, struct ast_name name) {
     const struct scope *scope = sema->scope;
-    if (!scope->function && sema_find_axis(sema->signature, name.text) != OG_NONE)
-        return sema_error(sema, name.span,
-                          "'%s' is an axis, not a value; write size(%s) or index(%s)", name.text,
-                          name.text, name.text);
-    bool in_reduction = scope->function && scope->function->ast->reduction;
-    const char *explanation = in_reduction ? sema_explain_in_reduction(sema, name.text) : NULL;
+    const char *explanation = explain_name(sema, name.text);
     if (explanation)
         return sema_error(sema, name.span, "%s", explanation);
-    if (strchr(name.text, '.') && !(in_reduction && scope->clause))
-        return sema_error(sema, name.span, "only the two states in a 'merge' have fields");
+    const struct ast_statement *later = find_assignment(sema, name.text);
+    if (later)
+        return sema_error_with_note(
+            sema, name.span,
+            arena_printf(sema->arena, "'%s' is read before it is assigned", name.text),
+            later->name.span, "it is assigned here");
     struct suggestion suggestion = {.wanted = name.text};
     for (int i = 0; i < scope->bindings.count; i++)
         sema_offer(&suggestion, scope->bindings.items[i]->name.text);
     for (int i = 0; i < COUNT_OF(constants); i++)
         sema_offer(&suggestion, constants[i].name);
-    if (scope->function && !in_reduction && !suggestion.best)
+    if (scope->function && !is_in_reduction(scope) && !suggestion.best)
         return sema_error(sema, name.span,
                           "unknown name '%s'; a function sees only its own parameters and values",
                           name.text);

@@ -23,6 +23,7 @@ enum {
 
 // A file's functions and imports. The prelude's files share one.
 struct unit {
+    const struct ast_file *file;
     struct table functions; // its own
     struct table meanings;  // of the names that it has called
     VECTOR(struct unit *) imports;
@@ -98,6 +99,8 @@ struct sema {
 
 #define SEMA_FORMAT __attribute__((format(printf, 3, 4)))
 void *sema_error(struct sema *sema, struct span span, const char *format, ...) SEMA_FORMAT;
+void *sema_error_with_note(struct sema *sema, struct span span, const char *message,
+                           struct span place, const char *note);
 void sema_warning(struct sema *sema, struct span span, const char *format, ...) SEMA_FORMAT;
 // Reports a second `what` called `name`, and shows the first.
 void *sema_duplicate(struct sema *sema, const char *what, struct ast_name name, struct span first);

@@ -65,6 +65,12 @@ static void refuse_type(struct sema *sema, const struct ast_expr *expr) {
     else if (choices_named(name).count > 1)
         sema_error(sema, expr->span,
                    "'%s' is a set of types; name one, such as f32, or declare <T: %s>", name, name);
+    else if (name[0] >= 'A' && name[0] <= 'Z' && !name[1] && !suggestion.best)
+        sema_error(sema, expr->span, "unknown type '%s'; %s", name,
+                   sema->scope->function
+                       ? "only an op has type parameters"
+                       : arena_printf(sema->arena,
+                                      "declare it after the op's name, as in <%s: float>", name));
     else
         sema_unknown(sema, "type", expr->name, &suggestion);
 }

@@ -30,6 +30,7 @@ enum ast_kind {
 struct ast_expr {
     enum ast_kind kind;
     int depth;
+    bool parenthesized;
     struct span span;
     struct ast_name name;
     struct literal literal;

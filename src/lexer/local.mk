@@ -1,4 +1,5 @@
 libcompiler_a_SOURCES += \
+	src/lexer/advice.c \
 	src/lexer/ast.h \
 	src/lexer/dump.c \
 	src/lexer/literal.c \

@@ -284,7 +284,7 @@ primary
     : NUMBER
     | name          { $$ = syntax_node(parser, AST_NAME, $1); }
     | FIELD         { $$ = syntax_node(parser, AST_NAME, (struct ast_name){$1, @1}); }
-    | '(' expr ')'  { $$ = syntax_cover($2, @$); }
+    | '(' expr ')'  { $$ = syntax_cover($2, @$); $$->parenthesized = true; }
     | selection ']' { $$ = syntax_cover($1, @$); }
     | call
     | call '(' expr ')'

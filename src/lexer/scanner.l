@@ -90,7 +90,7 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 int grammar_lex(GRAMMAR_STYPE *value, struct span *span, struct parser *parser) {
     bool given_up = parser->diagnostics->errors > DIAGNOSTIC_LIMIT;
     int token = given_up ? GRAMMAR_EOF : scan(value, parser->scanner);
-    parser->previous = parser->token;
+    syntax_pass_token(parser);
     *span = parser->token = parser->lexeme;
     return token;
 }

@@ -105,8 +105,11 @@ const char *source_explain_character(struct arena *arena, uint32_t code) {
         const char *what, *advice;
     } known[] = {
         {'\'', '\'', "single quote", "a string is written in '\"'"},
+        {0x1b, 0x1b, "escape character", "remove the terminal's colour codes"},
         {0xa0, 0xa0, "no-break space", "write a plain space"},
+        {0xb7, 0xb7, "middle dot", "write '*'"},
         {0xd7, 0xd7, "multiplication sign", "write '*'"},
+        {0xf7, 0xf7, "division sign", "write '/'"},
         {0x2000, 0x200a, "typographic space", "write a plain space"},
         {0x200b, 0x200f, "invisible character", "delete it"},
         {0x2010, 0x2015, "typographic dash", "write '-'"},
@@ -115,6 +118,7 @@ const char *source_explain_character(struct arena *arena, uint32_t code) {
         {0x202f, 0x202f, "no-break space", "write a plain space"},
         {0x2192, 0x2192, "arrow", "write '->'"},
         {0x2212, 0x2212, "typographic minus", "write '-'"},
+        {0x2260, 0x2265, "comparison sign", "write '!=', '<=' or '>='"},
         {0x3000, 0x3000, "ideographic space", "write a plain space"},
         {0xfeff, 0xfeff, "byte-order mark", "only the start of a file may have one"},
         {0xff01, 0xff5e, "full-width character", "write its ASCII form"},

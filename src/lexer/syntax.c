@@ -91,7 +91,12 @@ struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, stru
                                  struct ast_expr *second) {
     struct ast_name name = {text_of(parser, symbol), symbol};
     struct ast_expr *node = syntax_add(parser, syntax_node(parser, AST_OPERATOR, name), first);
-    return second ? syntax_add(parser, node, second) : node;
+    if (!second)
+        return node;
+    const char *doubt = syntax_doubt(syntax_add(parser, node, second));
+    if (doubt)
+        diagnose_as(parser->diagnostics, SEVERITY_WARNING, symbol, doubt);
+    return node;
 }
 
 void syntax_define(struct parser *parser, struct ast_name name, ast_names params,
@@ -108,17 +113,24 @@ void syntax_too_deep(struct parser *parser, struct span span) {
     parser->too_deep = true;
 }
 
-static const char *advice_for(struct parser *parser, const char *token) {
-    const char *before = text_of(parser, parser->previous);
-    if (strcmp(token, "...") == 0)
-        return "; a group has its dots only in a signature";
-    if (strcmp(token, "*") == 0 && strcmp(before, "*") == 0)
-        return "; a power is pow(x, y)";
-    if (strcmp(token, "(") == 0 && strchr(before, '.') && !strchr("0123456789.\"", before[0]))
-        return "; there are no methods or modules, so a call is written exp(x)";
-    if (strspn(token, "+-*/") == 1 && parser->token.source->text[parser->token.end] == '=')
-        return "; a name is assigned only once";
-    return "";
+void syntax_pass_token(struct parser *parser) {
+    struct span passed = parser->previous = parser->token;
+    char mark = passed.end - passed.begin == 1 ? passed.source->text[passed.begin] : 0;
+    if (mark == '(' || mark == '[' || mark == '{')
+        VECTOR_PUSH(parser->arena, parser->open, passed);
+    else if ((mark == ')' || mark == ']' || mark == '}') && parser->open.count)
+        parser->open.count--;
+}
+
+// Where `expected` ends with the bracket that would close the innermost open one, shows that one.
+static void note_open_bracket(struct parser *parser, const char *expected) {
+    if (!parser->open.count)
+        return;
+    struct span open = parser->open.items[parser->open.count - 1];
+    char mark = open.source->text[open.begin];
+    if (strcmp(expected, mark == '(' ? "')'" : mark == '[' ? "']'" : "a name or '}'") == 0)
+        diagnose_as(parser->diagnostics, SEVERITY_NOTE, open,
+                    arena_printf(parser->arena, "to match this '%c'", mark));
 }
 
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count) {
@@ -132,19 +144,24 @@ void syntax_unexpected(struct parser *parser, const char *const *expected, int c
     // What is missing belongs at the end of the line that lacks it.
     if (!*token || (strstr(text_string(&list), "';'") && strchr(text_of(parser, gap), '\n')))
         place.begin = place.end = gap.begin;
+    const char *advice = syntax_advice(text_of(parser, parser->previous), token,
+                                       place.source->text[parser->token.end], text_string(&list));
     if (*token)
-        diagnose(parser->diagnostics, place, "expected %s before '%s'%s", text_string(&list), token,
-                 advice_for(parser, token));
+        diagnose(parser->diagnostics, place, "expected %s before '%s'%s%s", text_string(&list),
+                 token, advice ? "; " : "", advice ? advice : "");
     else
         diagnose(parser->diagnostics, place, "expected %s at the end of the file",
                  text_string(&list));
+    note_open_bracket(parser, text_string(&list));
+    // What recovery skips would leave these astray.
+    parser->open.count = 0;
 }
 
 struct ast_file *ast_parse(struct arena *arena, const struct source *source,
                            struct diagnostics *diagnostics) {
     struct parser parser = {.arena = arena, .diagnostics = diagnostics};
     parser.file = ARENA_NEW(arena, struct ast_file);
-    parser.lexeme.source = parser.token.source = source;
+    parser.lexeme.source = parser.token.source = parser.previous.source = source;
     int errors = diagnostics->errors;
     scanner_start(&parser);
     parser_run(&parser);

@@ -11,12 +11,16 @@ struct parser {
     void *scanner;
     struct span lexeme;          // the scanner's last match, which may be a space or a comment
     struct span token, previous; // the last two that it returned
+    VECTOR(struct span) open;    // the brackets before `token` that are not closed yet
     bool too_deep;               // has been reported
 };
 
 // In scanner.l and parser.y.
 void scanner_start(struct parser *parser);
 void parser_run(struct parser *parser);
+
+// Makes `token` the previous one.
+void syntax_pass_token(struct parser *parser);
 
 // Each takes the scanner's last match. Those that give NULL have reported why.
 const char *syntax_word(struct parser *parser);
@@ -38,5 +42,11 @@ void syntax_define(struct parser *parser, struct ast_name name, ast_names params
 void syntax_too_deep(struct parser *parser, struct span span);
 // Reports the last token, where one of `expected` should have been.
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count);
+
+// advice.c. Both give NULL if there is nothing to say.
+// For an unexpected token, with the one before it and the character after.
+const char *syntax_advice(const char *before, const char *token, char next, const char *expected);
+// Why a binary operation may not mean what it seems to.
+const char *syntax_doubt(const struct ast_expr *operation);
 
 #endif
