@@ -107,10 +107,8 @@ static void require_elements(struct sema *sema, const struct ir_value *reduction
                  (struct og_term){OG_TERM_OPERATOR, OPGEN_BOOL, OG_OR, {some, no_result}}, NULL);
     }
     const char *names = sema_axis_names(sema, reduced);
-    add_requirement(&condition,
-                    arena_printf(sema->arena,
-                                 "%s over %s needs at least one value, but size(%s) is 0",
-                                 ir_reduction_name(reduction->reduction), names, names));
+    add_requirement(&condition, arena_printf(sema->arena, "%s over %s needs at least one value",
+                                             ir_reduction_name(reduction->reduction), names));
 }
 
 static bool has_no_identity(const struct ir_value *value) {

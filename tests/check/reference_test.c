@@ -157,6 +157,27 @@ static void test_positions_out_of_range_give_zero(void **state) {
     host_end(&call);
 }
 
+// `state` is far from neutral here, and must count only where there is no element.
+static void test_a_declared_reduction_of_some_values_and_of_none(void **state) {
+    (void)state;
+    static const char source[] =
+        "reduction share(v) { state hits = 3, n = 4; each hits = v > 0, n = 1;"
+        "    merge(a, b) hits = a.hits + b.hits, n = a.n + b.n; return hits / n; }"
+        "reduction least(v) { state m = inf; each m = v; merge(a, b) m = min(a.m, b.m); return m; }"
+        "op f(x: i32[N]) -> (y: f32[], low: i32[]) { y = share(x over N); low = least(x over N); }";
+    for (int count = 0; count <= 5; count += 5) {
+        struct host_call call;
+        host_begin(&call, source);
+        host_tensor(&call, "x", SHAPE(count), VALUES(4, -2, 0, 9, -7));
+        opgen_tensor *y = host_tensor(&call, "y", 0, NULL, NULL);
+        opgen_tensor *low = host_tensor(&call, "low", 0, NULL, NULL);
+        host_run(&call);
+        EXPECT(y, count ? 0.4 : 0.75);
+        EXPECT(low, count ? -7 : INT32_MAX);
+        host_end(&call);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_examples),
@@ -164,6 +185,7 @@ int main(void) {
         cmocka_unit_test(test_normalising_in_place_with_an_inout),
         cmocka_unit_test(test_split_axes_and_strides),
         cmocka_unit_test(test_positions_out_of_range_give_zero),
+        cmocka_unit_test(test_a_declared_reduction_of_some_values_and_of_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 // Files: imports, the ways that editors save text, and the limits on size.
 #include "harness.h"
 
+#include "emit/compile.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -199,6 +201,42 @@ static void size_has_a_limit(void **state) {
     assert_refused(load_text(FORMAT("%*s", (2 << 20) + 1, "")), "have at most 2 MiB");
 }
 
+static void assert_not_built(const char *text, const char *message) {
+    struct diagnostics diagnostics = {.text.arena = &scratch};
+    struct compile_options options = {.path = "case.op", .text = text, .arch = 80};
+    assert_false(compile(&scratch, &options, &diagnostics, &(struct compilation){0}));
+    assert_contains(text_string(&diagnostics.text), message);
+}
+
+static const char *op_of_steps(const char *step, int count) {
+    return FORMAT("op f(x: f64[N, C]) -> (y: f64[N, C]) { a0 = x; %s y = a%d; }",
+                  repeated(step, count), count);
+}
+
+static void kernels_have_limits(void **state) {
+    (void)state;
+    assert_not_built(op_of_steps("a@ = pow(a#, x);", 19000),
+                     "'f' is too large: its kernels need over 16 million instructions");
+    assert_not_built(
+        repeated("op f#(x: f16[N, C]) -> (y: f16[N, C]) { y = x - sum(x over C); }", 5000),
+        "this file is too large: with 'f");
+    assert_not_built(op_of_steps("a@ = a# - mean(a# over C);", 513), "needs 513 rounds");
+    assert_not_built(op_of_steps("a@ = a# - sum(a# over C) - sum(a# over N);", 3000),
+                     "rounds of reductions, and the most is 512");
+    assert_not_built(op_of_steps("a@ = a# + sum(x + # over C);", 2049),
+                     "needs 2049 reductions in one kernel");
+    assert_not_built(op_of_steps("a@ = a# + sum(sum(x + # over C) over N);", 129),
+                     "needs 258 reductions that pass between kernels");
+    assert_not_built(op_of_steps("a@ = a# + x[N = #];", 64), "places to read and write");
+    assert_not_built(FORMAT("op f(x: f32[A, B, C, D]) -> (a0: f32[]) { a0 = 0 %s; }",
+                            repeated("+ x[A = #, B = 0, C = 0, D = 0]", 60)),
+                     "bytes of arguments for one kernel");
+    assert_not_built(FORMAT("reduction r(v) { state s = 0, t = 0; each s = v, t = v;"
+                            "merge(a, b) s = a.s + b.s, t = a.t + b.t; return s; } %s",
+                            op_of_steps("a@ = a# + r(x + # over C);", 1025)),
+                     "needs 2050 reductions in one kernel");
+}
+
 static void imports_have_a_limit(void **state) {
     (void)state;
     for (int i = 0; i < 256; i++)
@@ -217,6 +255,7 @@ int main(void) {
         HARNESS_TEST(other_encodings_are_named),
         HARNESS_TEST(nesting_has_a_limit),
         HARNESS_TEST(size_has_a_limit),
+        HARNESS_TEST(kernels_have_limits),
         HARNESS_TEST(imports_have_a_limit),
     };
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);

@@ -1,5 +1,8 @@
 language_harness = tests/language/harness.c tests/language/harness.h
 
+unit_tests += tests/language/declared
+tests_language_declared_SOURCES = tests/language/declared.c $(language_harness)
+
 unit_tests += tests/language/expressions
 tests_language_expressions_SOURCES = tests/language/expressions.c $(language_harness)
 

@@ -149,8 +149,7 @@ static void an_extreme_of_nothing_is_refused_where_it_matters(void **state) {
     const struct og_signature *signature =
         signature_with("C", "y = max(x over N) - argmin(x over N);");
     assert_int_equal(signature->requirement_count, 1);
-    assert_string_equal(signature->requirements->message,
-                        "max over N needs at least one value, but size(N) is 0");
+    assert_string_equal(signature->requirements->message, "max over N needs at least one value");
     assert_true(holds(signature->requirements, 1, 3, 0));
     assert_false(holds(signature->requirements, 0, 3, 0));
     assert_true(holds(signature->requirements, 0, 0, 0));
