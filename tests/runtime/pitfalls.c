@@ -182,15 +182,15 @@ static int results_in_row(const struct trial *trial) {
 static void fill_rows(struct trial *trial) {
     const opgen_tensor *x = &trial->x;
     int width = (int)x->shape[1];
-    for (int row = 0; row < ROWS; row++) {
+    for (int row = 0; row < x->shape[0]; row++) {
         long double values[WIDEST] = {0};
         for (int i = 0; i < width; i++) {
-            uint64_t bits = og_bits_from_double(x->type, element(row, x->type, i, width));
+            uint64_t bits = og_bits_from_double(x->type, element(row % ROWS, x->type, i, width));
             memcpy(place_of(x, row, i), &bits, (size_t)og_type_size(x->type));
             values[i] = value_of(x->type, bits);
         }
         struct facts facts = facts_of(values, width);
-        for (int i = 0; i < results_in_row(trial); i++)
+        for (int i = 0; i < results_in_row(trial) && row < ROWS; i++)
             trial->wanted[row][i] = trial->op->define(&facts, values[i]);
     }
     assert_ok(opgen_copy_to_device(x->data, host, ROOM - 8));
@@ -199,11 +199,11 @@ static void fill_rows(struct trial *trial) {
 static void judge_rows(const struct trial *trial, const struct ways *ways) {
     const opgen_tensor *y = &trial->y;
     assert_ok(opgen_copy_to_host(host, y->data, ROOM));
-    for (int row = 0; row < ROWS; row++)
-        for (int i = 0; i < results_in_row(trial) && trial->op->rows & ROW(row); i++) {
+    for (int row = 0; row < y->shape[0]; row++)
+        for (int i = 0; i < results_in_row(trial) && trial->op->rows & ROW(row % ROWS); i++) {
             uint64_t bits = 0;
             memcpy(&bits, place_of(y, row, i), (size_t)og_type_size(y->type));
-            long double got = value_of(y->type, bits), wanted = trial->wanted[row][i];
+            long double got = value_of(y->type, bits), wanted = trial->wanted[row % ROWS][i];
             // A sum of i64 wraps, past what long double could tell.
             if (y->type == OPGEN_I64 && (wanted >= 0x1p63L || wanted < -0x1p63L))
                 continue;
@@ -213,21 +213,48 @@ static void judge_rows(const struct trial *trial, const struct ways *ways) {
         }
 }
 
-enum layout { BY_ROWS, BY_COLUMNS, MISALIGNED, LAYOUTS };
+// The widths keep each row's mean exact in f32, as it is rounded before it is subtracted.
+static const struct layout {
+    int rows, width;
+    enum { BY_ROWS, BY_COLUMNS, MISALIGNED, RAGGED } order;
+    int repeats;
+    unsigned sought;
+} layouts[] = {
+    {ROWS, 3, BY_ROWS, 0, 0},
+    {ROWS, 3, BY_COLUMNS, 0, 0},
+    {ROWS, 3, MISALIGNED, 0, 0},
+    {ROWS, 56, BY_ROWS, 1, 0},
+    {ROWS, 56, BY_COLUMNS, 1, 0},
+    {ROWS, 56, MISALIGNED, 1, 0},
+    {ROWS, WIDEST, BY_ROWS, 2, 0},
+    {ROWS, WIDEST, BY_COLUMNS, 2, 0},
+    {ROWS, WIDEST, MISALIGNED, 2, LOOSE},
+    {ROWS, 1052, RAGGED, 2, TRIMMED},
+    {8 * ROWS, 260, BY_COLUMNS, 2, STAGED},
+};
 
-static void try_layout(struct ways *ways, struct trial *trial, opgen_type type, int width,
-                       enum layout layout) {
-    char *start = (char *)input + (layout == MISALIGNED ? og_type_size(type) : 0);
-    trial->x = VIEW(start, type, ROWS, width);
-    if (layout == BY_COLUMNS) {
-        trial->x.strides[0] = 1;
-        trial->x.strides[1] = ROWS;
+static opgen_tensor lay_out_input(opgen_type type, const struct layout *layout) {
+    char *start = (char *)input + (layout->order == MISALIGNED ? og_type_size(type) : 0);
+    opgen_tensor x = VIEW(start, type, layout->rows, layout->width);
+    x.strides[0] += layout->order == RAGGED;
+    if (layout->order == BY_COLUMNS) {
+        x.strides[0] = 1;
+        x.strides[1] = layout->rows;
     }
+    return x;
+}
+
+static void try_layout(struct ways *ways, struct trial *trial, opgen_type type,
+                       const struct layout *layout) {
+    ways->repeats = layout->repeats;
+    ways->sought = layout->sought;
+    trial->x = lay_out_input(type, layout);
     opgen_arg args[] = {opgen_arg_tensor("x", &trial->x), opgen_arg_tensor("y", NULL),
                         opgen_arg_axes("R", &(opgen_axes){1, {1}})};
     size_t count = trial->op->has_axes ? 3 : 2;
     assert_ok(opgen_infer(ways->module, ways->op, args, count, "y", &trial->y));
     trial->y.data = output;
+    trial->y.strides[0] += layout->order == RAGGED;
     args[1] = opgen_arg_tensor("y", &trial->y);
     for (bool first = true; next_way(ways, args, count); first = false) {
         if (first)
@@ -240,15 +267,15 @@ static void try_layout(struct ways *ways, struct trial *trial, opgen_type type, 
 
 // Each target has its own way with NaN and with halves, so the types share them out.
 static void try_type(const struct op *op, opgen_type type) {
-    static const int widths[] = {3, 56, WIDEST}, targets[] = {90, 75, 80};
+    static const int targets[] = {90, 75, 80};
     static struct trial trial;
     trial.op = op;
     int arch = runnable_arch(targets[type % COUNT_OF(targets)]);
     struct ways ways = {.module = load_library_op(op->file, op->name, type, arch), .op = op->name};
-    for (int i = 0; i < COUNT_OF(widths); i++, ways.repeats++)
-        for (enum layout layout = 0; layout < LAYOUTS; layout++)
-            try_layout(&ways, &trial, type, widths[i], layout);
+    for (int i = 0; i < COUNT_OF(layouts); i++)
+        try_layout(&ways, &trial, type, &layouts[i]);
     assert_took_every_variant(&ways);
+    assert_int_equal(missing_features(&ways), 0);
     opgen_module_free(ways.module);
 }
 
@@ -263,7 +290,7 @@ static void try_op(void **state) {
 
 static int start(void **state) {
     (void)state;
-    open_device();
+    open_roomy_device();
     input = device_bytes(ROOM, 0);
     output = device_bytes(ROOM, 0);
     return 0;

@@ -23,13 +23,10 @@ static const struct layout matrices[] = {
     {{8, 3000, 1}, {3000, 1}}, {{2, 16400, 1}, {16400, 1}}, {{0}, {0}},
 };
 static const struct layout images[] = {
-    {{2, 9, 28}, {252, 28, 1}},
-    {{3, 2, 2500}, {5000, 2500, 1}},
-    {{5, 3, 701}, {-2103, 701, 1}},
-    {{8, 16, 200}, {3200, 1, 16}},
-    {{60, 8, 49}, {392, 49, 1}},
-    {{40, 7, 30}, {210, 1, 7}},
-    {{0}, {0}},
+    {{2, 9, 28}, {252, 28, 1}},     {{3, 2, 2500}, {5000, 2500, 1}},
+    {{5, 3, 701}, {-2103, 701, 1}}, {{8, 16, 200}, {3200, 1, 16}},
+    {{60, 8, 49}, {392, 49, 1}},    {{40, 7, 30}, {210, 1, 7}},
+    {{260, 128, 1}, {128, 1, 1}},   {{0}, {0}},
 };
 
 static opgen_tensor inputs, outputs;
@@ -142,11 +139,16 @@ static const struct op {
     void (*expect)(struct call *call);
     int rank;
     const struct layout *layouts;
+    unsigned features; // that they must reach, the rare ones with the last
 } ops[] = {
-    {"inner", expect_inner, 1, vectors},      {"center", expect_centered, 1, vectors},
-    {"scale", expect_scale, 1, vectors},      {"flip", expect_flip, 1, vectors},
-    {"columns", expect_columns, 2, matrices}, {"channels", expect_centered, 3, images},
-    {"both", expect_both, 2, matrices},       {"shift", expect_shift, 2, matrices},
+    {"inner", expect_inner, 1, vectors, 0},
+    {"center", expect_centered, 1, vectors, 0},
+    {"scale", expect_scale, 1, vectors, 0},
+    {"flip", expect_flip, 1, vectors, 0},
+    {"columns", expect_columns, 2, matrices, TRIMMED | LOOSE},
+    {"channels", expect_centered, 3, images, TRIMMED | STAGED},
+    {"both", expect_both, 2, matrices, 0},
+    {"shift", expect_shift, 2, matrices, TRIMMED | LOOSE},
 };
 
 static void run_each_way(struct ways *ways, const struct op *op, const struct layout *layout) {
@@ -178,9 +180,11 @@ static void run_op(opgen_module *module, const char *name) {
     struct ways ways = {.module = module, .op = name};
     for (const struct layout *layout = op->layouts; layout->shape[0]; layout++) {
         ways.repeats += 2;
+        ways.sought = layout[1].shape[0] ? 0 : op->features;
         run_each_way(&ways, op, layout);
     }
     assert_took_every_variant(&ways);
+    assert_int_equal(missing_features(&ways) & op->features, 0);
 }
 
 static void run_file(void **state) {
@@ -197,7 +201,7 @@ static void run_file(void **state) {
 
 static int start(void **state) {
     (void)state;
-    open_device();
+    open_roomy_device();
     inputs = device_vector(ROOM, 1);
     outputs = device_vector(ROOM, 0);
     return 0;

@@ -1,8 +1,17 @@
 #include "ways.h"
 
+#include "abi/params.h"
+#include "sim/sim.h"
+
 #include <string.h>
 
-enum { TRIES_FOR_A_CALL = 128 };
+enum { TRIES_FOR_A_CALL = 128, MOST_TRIES = 20000 };
+
+void open_roomy_device(void) {
+    if (on_simulator())
+        assert_true(sim_configure_text("multiprocessors=16"));
+    open_device();
+}
 
 static int times_taken(const struct ways *ways, struct way way) {
     int times = 0;
@@ -10,15 +19,49 @@ static int times_taken(const struct ways *ways, struct way way) {
         struct way other = ways->taken.items[i];
         times += other.first == way.first && other.last == way.last &&
                  other.launches == way.launches && other.counts == way.counts &&
-                 other.cooperative == way.cooperative;
+                 other.cooperative == way.cooperative && other.features == way.features;
     }
     return times;
+}
+
+static unsigned features(bool trimmed, bool loose, bool staged) {
+    return (trimmed ? TRIMMED : 0) | (loose ? LOOSE : 0) | (staged ? STAGED : 0);
+}
+
+// The tiling also marks inputs that are repeated or absent, but those have no step.
+static bool has_loose_input(const struct og_launch *launch, const struct og_tiling *tiling) {
+    OG_EACH_OPERAND (i, tiling->loose & launch->variant->loose) {
+        struct og_operand_slot slot;
+        memcpy(&slot, launch->params + sizeof *tiling + (size_t)i * sizeof slot, sizeof slot);
+        if (slot.step)
+            return true;
+    }
+    return false;
+}
+
+static unsigned features_of(const struct og_launch *launch) {
+    struct og_tiling tiling;
+    if (launch->variant->format < 2)
+        return 0;
+    memcpy(&tiling, launch->params, sizeof tiling);
+    return features(tiling.end_count, has_loose_input(launch, &tiling), tiling.stages > 1);
+}
+
+static struct way way_of(const struct og_launches *launches) {
+    const struct og_launch *first = launches->items, *last = first + launches->count - 1;
+    return (struct way){.first = first->variant,
+                        .last = last->variant,
+                        .launches = launches->count,
+                        .counts = launches->uses_counters,
+                        .cooperative = first->cooperative,
+                        .features = features_of(first) | features_of(last)};
 }
 
 bool next_way(struct ways *ways, const opgen_arg *args, size_t count) {
     struct og_device real;
     assert_ok(og_current_device(&real, NULL));
-    while (++ways->tries % TRIES_FOR_A_CALL) {
+    while (++ways->tries % TRIES_FOR_A_CALL ||
+           (ways->sought & missing_features(ways) && ways->tries < MOST_TRIES)) {
         struct og_device device = real;
         device.variety = (uint64_t)ways->tries;
         device.cooperative &= ways->tries % 2;
@@ -29,10 +72,7 @@ bool next_way(struct ways *ways, const opgen_arg *args, size_t count) {
         }
         struct og_preview preview;
         assert_ok(og_preview_call(ways->module, ways->op, args, count, &device, 0, &preview));
-        const struct og_launches *launches = &preview.launches;
-        ways->current =
-            (struct way){launches->items[0].variant, launches->items[launches->count - 1].variant,
-                         launches->count, launches->uses_counters, launches->items[0].cooperative};
+        ways->current = way_of(&preview.launches);
         og_launches_free(&preview.launches);
         if (times_taken(ways, ways->current) <= ways->repeats) {
             VECTOR_PUSH(&test_arena, ways->taken, ways->current);
@@ -60,14 +100,34 @@ static bool took_variant(const struct ways *ways, const struct og_variant *varia
     return false;
 }
 
-void assert_took_every_variant(const struct ways *ways) {
+typedef VECTOR(const struct og_variant *) variant_list;
+
+static variant_list all_variants(const struct ways *ways) {
     const struct og_instance *instance = og_module_manifest(ways->module)->instances;
     while (strcmp(instance->signature.name, ways->op) != 0)
         instance++;
-    const struct og_program *program = &instance->program;
-    for (const struct og_kernel *kernel = program->kernels;
-         kernel < program->kernels + program->kernel_count; kernel++)
-        for (int i = 0; i < kernel->variant_count; i++)
-            if (!took_variant(ways, &kernel->variants[i]))
-                fail_msg("no call ran %s", kernel->variants[i].entry);
+    variant_list variants = {0};
+    for (int k = 0; k < instance->program.kernel_count; k++)
+        for (int v = 0; v < instance->program.kernels[k].variant_count; v++)
+            VECTOR_PUSH(&test_arena, variants, &instance->program.kernels[k].variants[v]);
+    return variants;
+}
+
+void assert_took_every_variant(const struct ways *ways) {
+    variant_list variants = all_variants(ways);
+    for (int i = 0; i < variants.count; i++)
+        if (!took_variant(ways, variants.items[i]))
+            fail_msg("no call ran %s", variants.items[i]->entry);
+}
+
+unsigned missing_features(const struct ways *ways) {
+    unsigned missing = 0;
+    variant_list variants = all_variants(ways);
+    for (int i = 0; i < variants.count; i++) {
+        const struct og_variant *variant = variants.items[i];
+        missing |= features(variant->leader != OG_NONE, variant->loose, variant->staged);
+    }
+    for (int i = 0; i < ways->taken.count; i++)
+        missing &= ~ways->taken.items[i].features;
+    return missing;
 }
