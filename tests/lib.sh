@@ -38,6 +38,16 @@ need_numpy() {
     "$PYTHON" -c 'import numpy' 2>/dev/null || missing numpy
 }
 
+# Builds a locale in this folder, since none may be installed, and switches to it.
+use_decimal_comma() {
+    need localedef
+    printf 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n' >numeric
+    # It warns of the categories that are left out.
+    localedef -c -i ./numeric ./comma 2>/dev/null || [ -f comma/LC_NUMERIC ] ||
+        missing "localedef's character map"
+    export LOCPATH="$PWD" LC_ALL='' LC_NUMERIC=comma
+}
+
 # check FUNCTION...: runs each case in a folder of its own, and reports it.
 check() {
     for test_case; do

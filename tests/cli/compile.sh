@@ -8,7 +8,7 @@ write_sources() {
     cat >a.op <<'END'
 import "twice.op";
 op up<T: f16 | f32>(x: T[N]) -> (y: T[N]) { y = twice(x); }
-op down(x: f32[N]) -> (y: f32[N]) { y = x / 2; }
+op down(x: f32[N], by: f64 = 0.125) -> (y: f32[N]) { y = x * f32(by) / 2.5; }
 END
 }
 
@@ -38,7 +38,7 @@ names_the_choices() {
     refuses 2 "unknown type 'half'; choose from f16, bf16" "$@" --type T=half
     refuses 2 "as in T=f16,f32" "$@" --type f16
     refuses 2 "unknown target '90'; choose from sm_75" "$@" --arch 90
-    refuses 2 "choose from ast, ir, schedule, machine, manifest" "$@" --dump ptx
+    refuses 2 "choose from ast, grad, ir, schedule, machine, manifest" "$@" --dump ptx
     echo 'op a<T: f16, U: f32>(x: T[]) -> (y: U[]) { y = x; }
           op b<T: f32, U: f16>(x: T[]) -> (y: U[]) { y = x; }' >b.op
     set -- "$OPGEN" b.op -o a.ptx --type T=f16
@@ -81,7 +81,8 @@ gives_the_same_bytes_anywhere() {
     mkdir 'other place'
     cp a.op lib/twice.op 'other place'
     for output in a.ptx a.c; do
-        (cd / && LC_ALL=de_DE.UTF-8 "$OPGEN" "$OLDPWD/other place/a.op" -o "$OLDPWD/other place/$output")
+        (use_decimal_comma && place="$PWD/other place" && cd / &&
+            "$OPGEN" "$place/a.op" -o "$place/$output")
     done
     for output in a.ptx a.c a.h; do
         cmp $output "other place/$output"

@@ -35,6 +35,10 @@ every_target() {
     done
 }
 
+awkward_names() {
+    "$OPGEN" "$top_srcdir/tests/cli/awkward.op" --op double,class,WARP_SZ,stream -o awkward.cubin
+}
+
 whole_library() {
     for path in "$top_srcdir"/ops/*.op; do
         verify "$(basename "$path" .op)" sm_90
@@ -44,5 +48,5 @@ whole_library() {
 if [ -n "${OPGEN_PTXAS_ALL:-}" ]; then
     check whole_library every_target
 else
-    check main_ops every_target other_ops
+    check awkward_names main_ops every_target other_ops
 fi

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 static opgen_module *module;
 static struct og_scope scope;
@@ -258,19 +259,38 @@ static void an_old_driver_captures_no_overlap(void **state) {
     assert_ok(OG_CU(StreamDestroy, options.stream));
 }
 
+static const char same_source[] = "op same(x: f32[N]) -> (y: f32[N]) { y = x; }";
+
 static void names_a_target_that_is_too_new(void **state) {
     (void)state;
     struct og_device device;
     assert_ok(og_current_device(&device, NULL));
     if (device.arch >= 120)
         skip();
-    struct compilation compiled =
-        compile_ops("new.op", "op same(x: f32[N]) -> (y: f32[N]) { y = x; }", 120);
+    struct compilation compiled = compile_ops("new.op", same_source, 120);
     opgen_module *newer = load_ptx(&compiled.ptx);
     assert_status(opgen_call(newer, "same", ARGS(NAMED(x), NAMED(y)), NULL), OPGEN_DEVICE_ERROR,
                   arena_printf(&test_arena,
                                "for sm_120, but the GPU is sm_%d; compile it with --arch sm_%d",
                                device.arch, device.arch));
+    opgen_module_free(newer);
+}
+
+// As a later opgen might write it, for a GPU that this driver knows.
+static void names_a_ptx_version_that_is_too_new(void **state) {
+    (void)state;
+    int driver = 0;
+    assert_ok(OG_CU(DriverGetVersion, &driver));
+    struct compilation compiled = compile_ops("new.op", same_source, 75);
+    char *version = strstr(compiled.ptx.bytes, ".version 6.3") + strlen(".version ");
+    version[0] = version[2] = '9';
+    opgen_module *newer = load_ptx(&compiled.ptx);
+    newer->manifest.ptx_version = 99;
+    assert_status(opgen_call(newer, "same", ARGS(NAMED(x), NAMED(y)), NULL), OPGEN_DEVICE_ERROR,
+                  arena_printf(&test_arena,
+                               "same: the module is PTX 9.9, too new for this CUDA %d.%d driver; "
+                               "compile it with an --arch older than sm_75",
+                               driver / 1000, driver % 1000 / 10));
     opgen_module_free(newer);
 }
 
@@ -286,6 +306,7 @@ int main(void) {
         WITH_SAMPLE(takes_the_primary_context_for_a_pools_memory),
         WITH_SAMPLE(follows_the_pointers_to_their_device),
         WITH_SAMPLE(names_a_target_that_is_too_new),
+        WITH_SAMPLE(names_a_ptx_version_that_is_too_new),
         WITH_SAMPLE(outlives_its_contexts),
         WITH_SAMPLE(an_old_driver_captures_no_overlap),
     };

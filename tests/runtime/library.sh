@@ -46,11 +46,7 @@ runs_and_has_the_programs_version() {
 }
 
 runs_under_a_decimal_comma() {
-    command -v localedef >/dev/null || return 0
-    printf 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n' >source
-    # It warns of the categories that are left out.
-    localedef -c -i ./source ./comma 2>/dev/null || [ -f comma/LC_NUMERIC ] || return 0
-    LOCPATH=$PWD LC_ALL='' LC_NUMERIC=comma "$client" "$sample" >out
+    (use_decimal_comma && "$client" "$sample" >out)
     contains out " 0,125 0,25 0,375"
 }
 
