@@ -12,6 +12,7 @@ bench_measure_SOURCES += bench/sweep.c
 
 EXTRA_DIST += bench/cases.tsv
 EXTRA_DIST += bench/tenfold.tsv
+EXTRA_DIST += bench/compile_time.py
 EXTRA_DIST += bench/peers.py
 EXTRA_DIST += bench/comparison/__init__.py
 EXTRA_DIST += bench/comparison/cases.py

@@ -233,10 +233,24 @@ static void add_op(struct loader *loader, struct file *file, const struct ast_op
         VECTOR_PUSH(loader->sema.arena, loader->program->instances, op->program.instances.items[i]);
 }
 
+// Deriving walks the whole forward op several times, however little comes of it.
+static bool pay_for_walks(struct sema *sema, const struct ir_program *forward, struct span span) {
+    enum { WALKS = 8 };
+    for (int i = 0; i < forward->instances.count && sema->steps <= SEMA_MAX_STEPS; i++)
+        sema->steps +=
+            SEMA_SIGNATURE_STEPS + WALKS * forward->instances.items[i]->graph.values.count;
+    sema->instance_steps = 0;
+    return sema_spend(sema, 1, span);
+}
+
 static void add_grad(struct loader *loader, const struct ast_grad *grad) {
+    struct sema *sema = &loader->sema;
+    if (sema->diagnostics->errors > DIAGNOSTIC_LIMIT)
+        return;
     struct op *forward = find_forward(loader, grad->forward);
-    if (forward && check_op(&loader->sema, forward))
-        grad_declare(&loader->sema, grad, forward->ast, &forward->program, loader->program);
+    if (forward && check_op(sema, forward) &&
+        pay_for_walks(sema, &forward->program, grad->name.span))
+        grad_declare(sema, grad, forward->ast, &forward->program, loader->program);
 }
 
 // The file's ops, written or derived, in its order.

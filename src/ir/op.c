@@ -6,9 +6,6 @@
 #include <assert.h>
 #include <string.h>
 
-// What an instance costs before its body, in steps.
-enum { SIGNATURE_STEPS = 20 };
-
 static void store(struct sema *sema, const struct binding *target) {
     const struct og_param *param = &sema->signature->params[target->param];
     const struct value *value = sema_assignable(sema, target->value, param->type, target->name);
@@ -135,8 +132,7 @@ static bool check_instance(struct sema *sema, struct unit *unit, struct ir_insta
     sema->graph = &instance->graph;
     sema->instance_steps = 0;
     memset(&sema->requirements, 0, sizeof sema->requirements);
-    if (sema_spend(sema, SIGNATURE_STEPS + sema->op->params.count, sema->op->name.span))
-        sema_signature(sema);
+    sema_signature(sema);
     if (sema->errors == errors)
         check_body(sema);
     sema->scope = NULL;

@@ -239,16 +239,19 @@ static struct ir_graph without_dead(struct arena *arena, const struct ir_graph *
 }
 
 struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph) {
+    struct arena scratch = {.out_of_memory = arena->out_of_memory};
     int count = graph->values.count;
-    const bool *pinned = find_pinned(arena, graph);
-    struct ir_value **moved = ARENA_ARRAY(arena, struct ir_value *, count);
+    const bool *pinned = find_pinned(&scratch, graph);
+    struct ir_value **moved = ARENA_ARRAY(&scratch, struct ir_value *, count);
     // Each value adds at most itself and a reciprocal.
-    struct optimizer optimizer = {.arena = arena, .capacity = 3 * (size_t)count + 1};
-    optimizer.shared = ARENA_ARRAY(arena, struct ir_value *, optimizer.capacity);
+    struct optimizer optimizer = {.arena = &scratch, .capacity = 3 * (size_t)count + 1};
+    optimizer.shared = ARENA_ARRAY(&scratch, struct ir_value *, optimizer.capacity);
     for (int id = 0; id < count; id++) {
         struct ir_value copy = with_operands(graph->values.items[id], moved);
         moved[id] = simplify(&optimizer, &copy, pinned[id]);
     }
-    move_stores(arena, graph, &optimizer.graph, moved);
-    return without_dead(arena, &optimizer.graph);
+    move_stores(&scratch, graph, &optimizer.graph, moved);
+    struct ir_graph result = without_dead(arena, &optimizer.graph);
+    arena_free(&scratch);
+    return result;
 }

@@ -2,6 +2,11 @@
 #include "ir/graph.h"
 #include "ir/sema.h"
 
+#include <string.h>
+
+// The manifest repeats a message for each choice of types.
+enum { MESSAGE_BYTES_IN_A_STEP = 8 };
+
 struct condition {
     struct sema *sema;
     VECTOR(struct og_term) terms;
@@ -75,12 +80,13 @@ void sema_require(struct sema *sema, const struct ast_statement *statement) {
         return;
     struct condition condition = {.sema = sema};
     translate(&condition, value->ir);
+    int message_steps = (int)strlen(statement->message) / MESSAGE_BYTES_IN_A_STEP;
     if (condition.obstacle)
         sema_error(sema, statement->value->span,
                    "'require' is tested before the launch, with arithmetic on sizes and scalars; "
                    "it cannot use %s",
                    condition.obstacle);
-    else if (sema_spend(sema, condition.terms.count, statement->name.span))
+    else if (sema_spend(sema, condition.terms.count + message_steps, statement->name.span))
         add_requirement(&condition, statement->message);
 }
 

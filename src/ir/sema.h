@@ -19,6 +19,7 @@ enum {
     SEMA_MAX_INSTANCE_STEPS = 100000,
     SEMA_MAX_STEPS = 2000000,
     SEMA_MAX_TERMS = 1000,
+    SEMA_SIGNATURE_STEPS = 20, // what an instance costs before its body
 };
 
 // A file's functions and imports. The prelude's files share one.

@@ -150,6 +150,8 @@ void sema_signature(struct sema *sema) {
                    "an op has at most %d parameters, outputs included", OG_MAX_PARAMS);
         return;
     }
+    if (!sema_spend(sema, SEMA_SIGNATURE_STEPS + params->count, sema->op->name.span))
+        return;
     int errors = sema->errors;
     declare_params(sema, params);
     declare_axes(sema, params);

@@ -194,9 +194,16 @@ static void size_has_a_limit(void **state) {
                                     "{ %s y = a10000; }",
                                     steps)),
                    "this file is too large: over 2000000 steps");
+    assert_refused(load_text(FORMAT("%s %s", op_with(FORMAT("a0 = x; %s y = x;", steps)),
+                                    repeated("grad g# of f(x);", 30))),
+                   "this file is too large: over 2000000 steps");
+    assert_refused(load_text(FORMAT("op f(%s) {}", repeated("a#: f32,", 100000))),
+                   "an op has at most 32 parameters");
     assert_refused(load_text(op_with(FORMAT("a0 = size(N); %s require a2000, \"m\"; y = x;",
                                             repeated("a@ = -a#;", 2000)))),
                    "cannot use over 1000 operations");
+    assert_refused(load_text(op_with(FORMAT("require 1, \"%1000000s\"; y = x;", ""))),
+                   "this op is too large");
     assert_refused(load_text(FORMAT("fn g() = 0.%0127d;", 1)), "a number has at most 128 char");
     assert_refused(load_text(FORMAT("%*s", (2 << 20) + 1, "")), "have at most 2 MiB");
 }
