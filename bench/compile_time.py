@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 OPS = Path(__file__).resolve().parent.parent / "ops"
+COUNTS = (1, 10, 30)
 
 # The bodies of the library's largest ops, from a# to a@.
 LAYERS = {
@@ -36,9 +37,9 @@ def chain(layer: str, count: int, types: str = "float") -> str:
 
 def growing() -> Iterator[tuple[str, str]]:
     for name, layer in LAYERS.items():
-        for count in (1, 10, 30):
+        for count in COUNTS:
             yield f"{name} x {count}", chain(layer, count)
-    for count in (1, 10, 30):
+    for count in COUNTS:
         yield f"gradient x {count}", chain(LAYERS["batch-norm"], count) + "grad g of f(x);"
 
 

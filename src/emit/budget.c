@@ -11,6 +11,9 @@ enum {
     BUILT_IN_MERGE = 4,   // of two states, with their shuffles
     LADDER_MERGES = 8,    // places in a pass where states merge, beyond the elements' own
     VALUES_IN_A_STEP = 8, // a pass looks at every value of the op, even those that it does not need
+    // With more passes, unrolled variants are dropped before the costly work of finishing them.
+    FEW_PASSES = 4,
+    LATE_PASS_DISCOUNT = 5,
 };
 
 static int64_t operator_size(struct ir_prelude *prelude, const struct ir_value *value) {
@@ -36,8 +39,9 @@ static int64_t kernel_size(const struct schedule *schedule, struct ir_prelude *p
     for (int pass = 0; pass < rounds.passes; pass++) {
         bool *needed = pass_results(schedule, kernel, &rounds, pass);
         add_inputs(schedule, needed);
-        element += graph_size(prelude, &schedule->graph, needed) +
-                   schedule->graph.values.count / VALUES_IN_A_STEP;
+        int64_t work = graph_size(prelude, &schedule->graph, needed) +
+                       schedule->graph.values.count / VALUES_IN_A_STEP;
+        element += pass < FEW_PASSES ? work : work / LATE_PASS_DISCOUNT;
     }
     for (int i = 0; i < rounds.reducers.count; i++) {
         const struct ir_definition *definition = rounds.reducers.items[i].result->definition;
