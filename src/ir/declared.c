@@ -316,6 +316,18 @@ struct value *sema_reduce_declared(struct sema *sema, struct function *function,
     return has_failed(&use) ? NULL : check_return(&use, fields);
 }
 
+// A ';' in place of a ',' leaves the rest of a merge among the statements before `return`.
+static void check_merge_is_whole(const struct use *use) {
+    for (int i = 0; i < use->count && !has_failed(use); i++) {
+        const char *field = field_name(use, i).text;
+        const struct ast_statement *stray = sema_find_assignment(&use->function->ast->body, field);
+        if (stray && !sema_find_assignment(&use->ast->merge.body, field))
+            sema_error(use->sema, stray->name.span,
+                       "'merge' has ended before the field '%s'; join its assignments with ','",
+                       field);
+    }
+}
+
 void sema_vet_reduction(struct sema *sema, struct function *function) {
     struct use use = begin_use(sema, function, (struct ast_name){0});
     const struct ast_name *sides = use.ast->sides;
@@ -324,6 +336,7 @@ void sema_vet_reduction(struct sema *sema, struct function *function) {
                    IR_MAX_FIELDS);
     if (strcmp(sides[0].text, sides[1].text) == 0)
         sema_duplicate(sema, "declared", sides[1], sides[0].span);
+    check_merge_is_whole(&use);
     if (has_failed(&use))
         return;
     struct value *unused[IR_MAX_FIELDS], *const unknown[IR_MAX_FIELDS] = {0};

@@ -76,7 +76,7 @@ void sema_offer_functions(struct sema *sema, struct suggestion *suggestion, bool
 struct value *sema_function_body(struct sema *sema, const struct ast_function *ast) {
     for (int i = 0; i < ast->body.count; i++) {
         const struct ast_statement *statement = &ast->body.items[i];
-        if (!sema_spend(sema, 1, ast->name.span))
+        if (!sema_reach(sema, statement, ast->name.span))
             return NULL;
         if (statement->kind == AST_ASSIGN)
             sema_assign(sema, statement);

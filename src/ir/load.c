@@ -65,7 +65,9 @@ static bool parse_file(struct loader *loader, struct file *file, struct span pla
     if (!source)
         return false;
     VECTOR_PUSH(sema->arena, loader->program->sources, source);
+    int errors = sema->diagnostics->errors;
     file->ast = ast_parse(sema->arena, source, sema->diagnostics);
+    sema->errors += sema->diagnostics->errors - errors;
     return file->ast != NULL;
 }
 
@@ -86,6 +88,10 @@ static bool find_import(struct loader *loader, struct ast_name name, struct file
     if (find_in(arena, importer, slash && !absolute ? (size_t)(slash - importer) + 1 : 0, name.text,
                 file))
         return true;
+    if (!strchr(name.text, '.'))
+        return sema_error(&loader->sema, name.span,
+                          "cannot find '%s'; an import names the whole file, as in '%s.op'",
+                          name.text, name.text);
     if (absolute)
         return sema_error(&loader->sema, name.span, "cannot find '%s'", name.text);
     for (const char *const *folder = loader->input->import_dirs; folder && *folder; folder++)

@@ -112,7 +112,7 @@ static void check_body(struct sema *sema) {
         sema_bind(sema, op->params.items[i].name, i)->used = kind == OG_SIZE || kind == OG_AXES;
     }
     for (int i = 0; i < op->body.count; i++) {
-        if (!sema_spend(sema, 1, op->name.span))
+        if (!sema_reach(sema, &op->body.items[i], op->name.span))
             return;
         check_statement(sema, &op->body.items[i]);
     }

@@ -91,6 +91,11 @@ bool sema_spend(struct sema *sema, int steps, struct span span) {
     return false;
 }
 
+bool sema_reach(struct sema *sema, const struct ast_statement *statement, struct span owner) {
+    sema->errors += statement->kind == AST_FAULTY;
+    return statement->kind != AST_FAULTY && sema_spend(sema, 1, owner);
+}
+
 static int lower_case(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }

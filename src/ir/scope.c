@@ -46,20 +46,28 @@ static const char *explain_name(struct sema *sema, const char *name) {
     if (strchr(name, '.') && !scope->clause)
         return "only the two states in a 'merge' have fields";
     const char *explanation = is_in_reduction(scope) ? sema_explain_in_reduction(sema, name) : NULL;
-    if (!explanation && sema_find_builtin(sema, name, 1))
+    if (explanation)
+        return explanation;
+    if (sema_find_type(sema, name) != OG_NO_TYPE)
+        return arena_printf(sema->arena, "'%s' is a type, not a value; a cast is written %s(x)",
+                            name, name);
+    if (sema_find_builtin(sema, name, 1) || table_get(&scope->unit->functions, name))
         return arena_printf(sema->arena, "'%s' is a function, not a value; call it", name);
-    return explanation;
+    return NULL;
 }
 
-static const struct ast_statement *find_assignment(const struct sema *sema, const char *name) {
-    const struct scope *scope = sema->scope;
-    const ast_statements *body = scope->clause     ? &scope->clause->body
-                                 : scope->function ? &scope->function->ast->body
-                                                   : &sema->op->body;
+const struct ast_statement *sema_find_assignment(const ast_statements *body, const char *name) {
     for (int i = 0; i < body->count; i++)
         if (body->items[i].kind == AST_ASSIGN && strcmp(body->items[i].name.text, name) == 0)
             return &body->items[i];
     return NULL;
+}
+
+static const ast_statements *present_body(const struct sema *sema) {
+    const struct scope *scope = sema->scope;
+    if (scope->clause)
+        return &scope->clause->body;
+    return scope->function ? &scope->function->ast->body : &sema->op->body;
 }
 
 static void *refuse_name(struct sema *sema, struct ast_name name) {
@@ -67,7 +75,7 @@ static void *refuse_name(struct sema *sema, struct ast_name name) {
     const char *explanation = explain_name(sema, name.text);
     if (explanation)
         return sema_error(sema, name.span, "%s", explanation);
-    const struct ast_statement *later = find_assignment(sema, name.text);
+    const struct ast_statement *later = sema_find_assignment(present_body(sema), name.text);
     if (later)
         return sema_error_with_note(
             sema, name.span,

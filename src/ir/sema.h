@@ -107,6 +107,8 @@ void sema_warning(struct sema *sema, struct span span, const char *format, ...) 
 void *sema_duplicate(struct sema *sema, const char *what, struct ast_name name, struct span first);
 // Counts steps. False once a limit is passed.
 bool sema_spend(struct sema *sema, int steps, struct span span);
+// Counts a statement. False if its body is checked no further: past a limit or a syntax error.
+bool sema_reach(struct sema *sema, const struct ast_statement *statement, struct span owner);
 
 // The nearest of the names offered to a misspelt one. Start as `{.wanted = name}`.
 struct suggestion {
@@ -188,6 +190,7 @@ struct binding *sema_bind(struct sema *sema, struct ast_name name, int param);
 void sema_bind_params(struct sema *sema, const ast_names *params, struct value *const arguments[]);
 struct value *sema_read_name(struct sema *sema, struct ast_name name);
 struct value *sema_select(struct sema *sema, const struct ast_expr *selection);
+const struct ast_statement *sema_find_assignment(const ast_statements *body, const char *name);
 // Checks `name = value;`. Gives the binding if it is a parameter's, for the op to store.
 struct binding *sema_assign(struct sema *sema, const struct ast_statement *statement);
 void sema_warn_of_unused(struct sema *sema);

@@ -3,28 +3,74 @@
 
 #include <string.h>
 
-// `before` and `token` are lists of words, of which one must match. NULL matches anything.
+#define TYPES "float double int half f16 bf16 f32 f64 i32 i64 u32 u64 T"
+#define DECLARATION "'op', 'fn', 'reduction', 'grad' or 'import'"
+
+static const char CHOICE[] = "a choice is written c ? a : b",
+                  LOGIC[] = "the logical operators are &&, || and !",
+                  POSITION[] = "a position names its axis, as in x[N = 0]",
+                  UNDECLARED[] = "a value is not declared, only assigned",
+                  REQUIREMENT[] = "a check is written require size(N) > 0, \"why\";",
+                  CONSTANT[] = "a constant is written fn eps() = 1e-5;",
+                  CLAUSES[] = "'state', 'each' and 'merge' come in that order, each with one ';'";
+
+// The first that fits is given. A pattern's `expected` must be equal, and its other members are
+// lists of words, of which one must match. NULL matches anything.
 static const struct {
-    const char *before, *token, *expected, *advice;
+    const char *advice;
+    struct mishap pattern;
 } habits[] = {
-    {"[ , |", "...", NULL, "a group needs a name, as in S..."},
-    {NULL, "...", NULL, "a group has its dots only in a signature"},
-    {"*", "*", NULL, "a power is pow(x, y)"},
-    {"if else", NULL, NULL, "a choice is written c ? a : b"},
-    {NULL, "if", NULL, "a choice is written c ? a : b"},
-    {"for while", NULL, NULL, "there are no loops: arithmetic covers every position of its axes"},
-    {NULL, "and or", NULL, "the logical operators are &&, || and !"},
-    {"not", NULL, NULL, "the logical operators are &&, || and !"},
-    {"let var const auto float double int f32 f64 i32 i64", NULL, "'='",
-     "a value is not declared, only assigned"},
-    {"op fn reduction", NULL, "'='", "is a '}' missing before this?"},
-    {"axis dim", "=", NULL, "a reduction names its axes, as in sum(x over N)"},
-    {")", "over", NULL, "'over' goes inside the call, as in sum(x over N)"},
-    {NULL, "[", "'='", "a tensor is assigned whole, and its axes match by name"},
-    {"[", NULL, "a name", "a position names its axis, as in x[N = 0]"},
-    {NULL, ":", "')' or ','", "a function's parameters take the types of its arguments"},
-    {"}", ";", NULL, "no ';' follows a '}'"},
-    {") state each", "{", "a name", "the assignments follow with commas, and without braces"},
+    // Expressions
+    {"a group needs a name, as in S...", {.before = "[ , |", .token = "..."}},
+    {"a group has its dots only in a signature", {.token = "..."}},
+    {"a power is pow(x, y)", {.before = "*", .token = "*"}},
+    {CHOICE, {.before = "if else"}},
+    {CHOICE, {.token = "if"}},
+    {LOGIC, {.token = "and or"}},
+    {LOGIC, {.before = "not"}},
+    {"a reduction names its axes, as in sum(x over N)", {.before = "axis dim", .token = "="}},
+    {"'over' goes inside the call, as in sum(x over N)", {.before = ")", .token = "over"}},
+    {"'over' lists axes by name, as in sum(x over N, C)", {.before = "over", .expected = "a name"}},
+    {POSITION, {.before = "[", .expected = "a name"}},
+    {POSITION, {.earlier = "[", .expected = "'='"}},
+    {"a cast is written f32(x)", {.earlier = TYPES, .before = ")", .open = "{"}},
+    // Statements
+    {"there are no loops: arithmetic covers every position of its axes", {.before = "for while"}},
+    {"a name is assigned only once", {.token = "+ - * /", .next = "="}},
+    {UNDECLARED, {.before = "let var const auto " TYPES, .expected = "'='"}},
+    {UNDECLARED, {.token = ":", .expected = "'='"}},
+    {"is a '}' missing before this?", {.before = "op fn reduction", .expected = "'='"}},
+    {"a tensor is assigned whole, and its axes match by name", {.token = "[", .expected = "'='"}},
+    {REQUIREMENT, {.before = "assert"}},
+    {REQUIREMENT, {.first = "require", .expected = "','"}},
+    {REQUIREMENT, {.first = "require", .token = ",", .expected = "')'"}},
+    {"a statement assigns to a name, or starts with 'return' or 'require'",
+     {.token = "} ; ( + - * /", .expected = "'='"}},
+    // Signatures
+    {"outputs are named in parentheses, as in -> (y: f32[N])", {.first = "op", .before = "->"}},
+    {"outputs follow the inputs, as in -> (y: f32[N])", {.first = "op", .before = "out"}},
+    {"'inout' goes before the name", {.first = "op", .earlier = ":", .before = "inout"}},
+    {"a parameter is written x: f32[N]", {.first = "op", .expected = "'?' or ':'"}},
+    {"a type parameter lists its types, as in <T: f16 | f32>", {.first = "op", .expected = "':'"}},
+    {"a shape is written f32[N, C]", {.first = "op", .before = "]", .token = "["}},
+    {"a dimension is an axis or a product of axes", {.first = "op", .token = "+ - /", .open = "["}},
+    // Other declarations
+    {"no ';' follows a '}'", {.before = "}", .token = ";"}},
+    {"a function is written fn twice(x) = 2 * x;",
+     {.token = "def fun func function", .expected = DECLARATION}},
+    {CONSTANT, {.token = "const let", .expected = DECLARATION}},
+    {CONSTANT, {.next = "=", .expected = DECLARATION}},
+    {"a function's parameters take the types of its arguments",
+     {.first = "fn", .open = "(", .token = ":"}},
+    {"a function's result takes the type of its expression", {.first = "fn", .token = "->"}},
+    {"it is written import \"file.op\";", {.first = "import", .expected = "a string"}},
+    {"it is written grad f_vjp of f(x);", {.first = "grad", .expected = "'of'"}},
+    {CLAUSES, {.expected = "'state'"}},
+    {CLAUSES, {.expected = "'each'"}},
+    {CLAUSES, {.expected = "'merge'"}},
+    {"it names two states, as in merge(a, b)", {.before = "merge", .expected = "'('"}},
+    {"the assignments follow with commas, and without braces",
+     {.first = "state each merge", .token = "{"}},
 };
 
 static bool matches(const char *words, const char *word) {
@@ -38,14 +84,19 @@ static bool matches(const char *words, const char *word) {
     return !words;
 }
 
-const char *syntax_advice(const char *before, const char *token, char next, const char *expected) {
-    if (matches("+ - * /", token) && next == '=')
-        return "a name is assigned only once";
-    if (strcmp(token, "(") == 0 && strchr(before, '.') && !strchr("0123456789.\"", before[0]))
+static bool fits(const struct mishap *pattern, const struct mishap *m) {
+    return matches(pattern->first, m->first) && matches(pattern->open, m->open) &&
+           matches(pattern->earlier, m->earlier) && matches(pattern->before, m->before) &&
+           matches(pattern->token, m->token) && matches(pattern->next, m->next) &&
+           (!pattern->expected || strcmp(pattern->expected, m->expected) == 0);
+}
+
+const char *syntax_advice(const struct mishap *mishap) {
+    const char *before = mishap->before;
+    if (matches("(", mishap->token) && strchr(before, '.') && !strchr("0123456789.\"", before[0]))
         return "there are no methods or modules, so a call is written exp(x)";
     for (int i = 0; i < COUNT_OF(habits); i++)
-        if (matches(habits[i].before, before) && matches(habits[i].token, token) &&
-            (!habits[i].expected || strcmp(habits[i].expected, expected) == 0))
+        if (fits(&habits[i].pattern, mishap))
             return habits[i].advice;
     return NULL;
 }

@@ -65,7 +65,8 @@ struct ast_type_param {
     ast_names choices;
 };
 
-enum ast_statement_kind { AST_ASSIGN, AST_REQUIRE, AST_RETURN };
+// A faulty one has a syntax error, and no value. What it would have assigned is unknown.
+enum ast_statement_kind { AST_ASSIGN, AST_REQUIRE, AST_RETURN, AST_FAULTY };
 
 struct ast_statement {
     enum ast_statement_kind kind;
@@ -119,7 +120,7 @@ struct ast_file {
     VECTOR(struct ast_grad) grads;
 };
 
-// NULL after an error.
+// NULL after an error, unless AST_FAULTY statements account for every one.
 struct ast_file *ast_parse(struct arena *arena, const struct source *source,
                            struct diagnostics *diagnostics);
 

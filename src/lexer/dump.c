@@ -45,7 +45,7 @@ static void dump_param(struct text *out, const struct ast_param *param) {
 }
 
 static void dump_body(struct text *out, const ast_statements *body) {
-    for (int i = 0; i < body->count; i++) {
+    for (int i = 0; i < body->count && body->items[i].kind != AST_FAULTY; i++) {
         const struct ast_statement *statement = &body->items[i];
         if (statement->kind == AST_ASSIGN)
             text_printf(out, "  assign %s", statement->name.text);

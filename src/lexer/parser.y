@@ -88,7 +88,7 @@ file
         { syntax_define(parser, $name, $names, $statements, $clauses); }
     | file signature block { $signature.body = $block; PUSH(parser->file->ops, $signature); }
     | file grad ';' { PUSH(parser->file->grads, $grad); }
-    | file error
+    | file error { parser->lost = true; }
     ;
 
 /* Reductions */
@@ -240,7 +240,7 @@ block
 statements
     : %empty               { $$ = (ast_statements){0}; }
     | statements statement { $$ = $1; PUSH($$, $2); }
-    | statements error ';' { $$ = $1; }
+    | statements error ';' { $$ = $1; PUSH($$, syntax_skipped(parser, @1, @3)); }
     ;
 
 statement
@@ -390,5 +390,6 @@ static int yyreport_syntax_error(const yypcontext_t *context, struct parser *par
 }
 
 void parser_run(struct parser *parser) {
-    grammar_parse(parser);
+    if (grammar_parse(parser) != 0)
+        parser->lost = true;
 }

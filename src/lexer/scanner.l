@@ -44,6 +44,8 @@ open_comment "/*"([^*]|\*+[^*/])*\**
 "//".*                  |
 {open_comment}"*/"      ;
 {open_comment}          REFUSE("this comment has no closing '*/'");
+"#include".*            REFUSE("there is no preprocessor; write import \"file.op\";");
+"#define".*             REFUSE("there is no preprocessor; a constant is fn eps() = 1e-5;");
 "#".*                   REFUSE("a comment starts with '//', not '#'");
 
 "each"                  return EACH;

@@ -105,6 +105,7 @@ const char *source_explain_character(struct arena *arena, uint32_t code) {
         const char *what, *advice;
     } known[] = {
         {'\'', '\'', "single quote", "a string is written in '\"'"},
+        {'@', '@', "character '@'", "a matrix product is sum(a * b over K)"},
         {0x1b, 0x1b, "escape character", "remove the terminal's colour codes"},
         {0xa0, 0xa0, "no-break space", "write a plain space"},
         {0xb7, 0xb7, "middle dot", "write '*'"},

@@ -105,32 +105,54 @@ void syntax_define(struct parser *parser, struct ast_name name, ast_names params
                 (struct ast_function){name, params, body, reduction});
 }
 
+struct ast_statement syntax_skipped(struct parser *parser, struct span after, struct span last) {
+    struct span skipped = {last.source, after.end, last.end};
+    // Past a brace, the statements that follow may be those of another declaration.
+    parser->lost |= strpbrk(text_of(parser, skipped), "{}") != NULL;
+    return (struct ast_statement){AST_FAULTY, .name = {"", skipped}};
+}
+
 void syntax_too_deep(struct parser *parser, struct span span) {
     if (!parser->too_deep)
         diagnose(parser->diagnostics, span,
                  "this expression is more than %d levels deep; give its parts names",
                  AST_MAX_DEPTH);
-    parser->too_deep = true;
+    parser->too_deep = parser->lost = true;
+}
+
+static bool is_one_of(struct span token, const char *marks) {
+    return token.end - token.begin == 1 && strchr(marks, token.source->text[token.begin]);
 }
 
 void syntax_pass_token(struct parser *parser) {
-    struct span passed = parser->previous = parser->token;
-    char mark = passed.end - passed.begin == 1 ? passed.source->text[passed.begin] : 0;
-    if (mark == '(' || mark == '[' || mark == '{')
-        VECTOR_PUSH(parser->arena, parser->open, passed);
-    else if ((mark == ')' || mark == ']' || mark == '}') && parser->open.count)
+    parser->earlier = parser->previous;
+    parser->previous = parser->token;
+    if (parser->earlier.end == 0 || is_one_of(parser->earlier, ";{}"))
+        parser->first = parser->previous;
+    if (is_one_of(parser->previous, "([{"))
+        VECTOR_PUSH(parser->arena, parser->open, parser->previous);
+    else if (is_one_of(parser->previous, ")]}") && parser->open.count)
         parser->open.count--;
 }
 
-// Where `expected` ends with the bracket that would close the innermost open one, shows that one.
-static void note_open_bracket(struct parser *parser, const char *expected) {
-    if (!parser->open.count)
-        return;
-    struct span open = parser->open.items[parser->open.count - 1];
-    char mark = open.source->text[open.begin];
-    if (strcmp(expected, mark == '(' ? "')'" : mark == '[' ? "']'" : "a name or '}'") == 0)
-        diagnose_as(parser->diagnostics, SEVERITY_NOTE, open,
-                    arena_printf(parser->arena, "to match this '%c'", mark));
+static struct mishap describe(struct parser *parser, const char *expected) {
+    const char *rest = parser->token.source->text + parser->token.end;
+    rest += strspn(rest, " \t");
+    int open = parser->open.count;
+    return (struct mishap){.first = text_of(parser, parser->first),
+                           .open = open ? text_of(parser, parser->open.items[open - 1]) : "",
+                           .earlier = text_of(parser, parser->earlier),
+                           .before = text_of(parser, parser->previous),
+                           .token = text_of(parser, parser->token),
+                           .next = arena_printf(parser->arena, "%.1s", rest),
+                           .expected = expected};
+}
+
+// Whether all that it lacks is the bracket that closes the innermost open one.
+static bool lacks_bracket(const struct mishap *mishap) {
+    if (*mishap->open == '{')
+        return !*mishap->token && strcmp(mishap->expected, "a name or '}'") == 0;
+    return *mishap->open && strcmp(mishap->expected, *mishap->open == '(' ? "')'" : "']'") == 0;
 }
 
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count) {
@@ -139,20 +161,20 @@ void syntax_unexpected(struct parser *parser, const char *const *expected, int c
     struct text list = {.arena = parser->arena};
     for (int i = 0; i < count; i++)
         text_printf(&list, "%s%s", i == 0 ? "" : i == count - 1 ? " or " : ", ", expected[i]);
-    const char *token = text_of(parser, parser->token);
+    struct mishap mishap = describe(parser, text_string(&list));
     struct span place = parser->token, gap = {place.source, parser->previous.end, place.begin};
     // What is missing belongs at the end of the line that lacks it.
-    if (!*token || (strstr(text_string(&list), "';'") && strchr(text_of(parser, gap), '\n')))
+    if (!*mishap.token || (strstr(mishap.expected, "';'") && strchr(text_of(parser, gap), '\n')))
         place.begin = place.end = gap.begin;
-    const char *advice = syntax_advice(text_of(parser, parser->previous), token,
-                                       place.source->text[parser->token.end], text_string(&list));
-    if (*token)
-        diagnose(parser->diagnostics, place, "expected %s before '%s'%s%s", text_string(&list),
-                 token, advice ? "; " : "", advice ? advice : "");
+    const char *advice = syntax_advice(&mishap);
+    if (*mishap.token)
+        diagnose(parser->diagnostics, place, "expected %s before '%s'%s%s", mishap.expected,
+                 mishap.token, advice ? "; " : "", advice ? advice : "");
     else
-        diagnose(parser->diagnostics, place, "expected %s at the end of the file",
-                 text_string(&list));
-    note_open_bracket(parser, text_string(&list));
+        diagnose(parser->diagnostics, place, "expected %s at the end of the file", mishap.expected);
+    if (lacks_bracket(&mishap) && !advice)
+        diagnose_as(parser->diagnostics, SEVERITY_NOTE, parser->open.items[parser->open.count - 1],
+                    arena_printf(parser->arena, "to match this '%s'", mishap.open));
     // What recovery skips would leave these astray.
     parser->open.count = 0;
 }
@@ -162,8 +184,7 @@ struct ast_file *ast_parse(struct arena *arena, const struct source *source,
     struct parser parser = {.arena = arena, .diagnostics = diagnostics};
     parser.file = ARENA_NEW(arena, struct ast_file);
     parser.lexeme.source = parser.token.source = parser.previous.source = source;
-    int errors = diagnostics->errors;
     scanner_start(&parser);
     parser_run(&parser);
-    return diagnostics->errors == errors && errors <= DIAGNOSTIC_LIMIT ? parser.file : NULL;
+    return parser.lost || diagnostics->errors > DIAGNOSTIC_LIMIT ? NULL : parser.file;
 }

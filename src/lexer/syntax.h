@@ -9,10 +9,12 @@ struct parser {
     struct diagnostics *diagnostics;
     struct ast_file *file;
     void *scanner;
-    struct span lexeme;          // the scanner's last match, which may be a space or a comment
-    struct span token, previous; // the last two that it returned
-    VECTOR(struct span) open;    // the brackets before `token` that are not closed yet
-    bool too_deep;               // has been reported
+    struct span lexeme; // the scanner's last match, which may be a space or a comment
+    struct span token, previous, earlier; // the last three that it returned
+    struct span first;                    // of the statement or declaration that `previous` is in
+    VECTOR(struct span) open;             // the brackets before `token` that are not closed yet
+    bool too_deep;                        // has been reported
+    bool lost; // an error has cost more than statements, so checking the rest would mislead
 };
 
 // In scanner.l and parser.y.
@@ -39,13 +41,23 @@ struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, stru
 void syntax_define(struct parser *parser, struct ast_name name, ast_names params,
                    ast_statements body, struct ast_reduction *reduction);
 
+// Stands for what recovery has passed over, from the end of one span to that of another.
+struct ast_statement syntax_skipped(struct parser *parser, struct span after, struct span last);
 void syntax_too_deep(struct parser *parser, struct span span);
 // Reports the last token, where one of `expected` should have been.
 void syntax_unexpected(struct parser *parser, const char *const *expected, int count);
 
+// An unexpected token, and what lies around it.
+struct mishap {
+    const char *first; // token of the statement or declaration
+    const char *open;  // the innermost bracket
+    const char *earlier, *before, *token;
+    const char *next; // character that is not a blank
+    const char *expected;
+};
+
 // advice.c. Both give NULL if there is nothing to say.
-// For an unexpected token, with the one before it and the character after.
-const char *syntax_advice(const char *before, const char *token, char next, const char *expected);
+const char *syntax_advice(const struct mishap *mishap);
 // Why a binary operation may not mean what it seems to.
 const char *syntax_doubt(const struct ast_expr *operation);
 

@@ -72,9 +72,9 @@ static void colour_marks_the_label_and_the_caret(void **state) {
 
 static void a_long_line_is_shown_around_the_caret(void **state) {
     (void)state;
-    const char *said = load_text(FORMAT("%1000s@%1000s", "", "")).messages;
-    assert_string_equal(said, FORMAT("case.op:1:1001: error: unexpected character '@'\n"
-                                     "...%120s@%119s...\n%123s^\n",
+    const char *said = load_text(FORMAT("%1000s$%1000s", "", "")).messages;
+    assert_string_equal(said, FORMAT("case.op:1:1001: error: unexpected character '$'\n"
+                                     "...%120s$%119s...\n%123s^\n",
                                      "", "", ""));
 }
 

@@ -137,6 +137,9 @@ static void random_expressions_keep_their_bits(void **state) {
 static void the_verifier_notices_damage(void **state) {
     (void)state;
     ASSERT_NOTICED(v[0]->type = OPGEN_F16, "%0 does not have a wide type");
+    ASSERT_NOTICED(v[1]->id = 2, "%1 has the wrong id");
+    ASSERT_NOTICED(v[1]->kind = IR_ARGUMENT, "%1 is an argument outside the prelude");
+    ASSERT_NOTICED(v[2]->operand_count = 1, "%2 has the wrong number of operands");
     ASSERT_NOTICED(v[1]->param = 0, "%1 reads the wrong kind of parameter");
     ASSERT_NOTICED(v[2]->operands[1] = v[3], "%2 has an operand that does not come before it");
     ASSERT_NOTICED(v[2]->op = OG_XOR, "%2 does not take operands of that type");
