@@ -102,7 +102,8 @@ opgen_status og_image_open(const void *bytes, size_t size, struct og_block **mem
     if (!copy)
         return og_no_memory();
     memcpy(copy, bytes, size);
-    *opened = (struct og_image){NULL, text_starts_with(copy, ELFMAG), copy, size, NULL, 0};
+    *opened =
+        (struct og_image){.is_cubin = text_starts_with(copy, ELFMAG), .bytes = copy, .size = size};
     *image = opened;
     return opened->is_cubin ? open_cubin(opened) : open_ptx(opened, memory);
 }

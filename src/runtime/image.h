@@ -7,6 +7,7 @@
 
 struct og_image {
     struct og_image *next;
+    struct og_block *memory; // of a cubin that was added; it holds this struct too
     bool is_cubin;
     char *bytes; // followed by a NUL; PTX has lost its byte-order mark and carriage returns
     size_t size;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { LARGEST_MODULE_FILE = 1 << 30 };
 
@@ -89,9 +90,11 @@ opgen_status opgen_module_load(const void *image, size_t size, opgen_module **mo
     return status;
 }
 
-// The file may be a pipe, so its size is not asked for.
+// The file may be a pipe, whose size shows only at its end.
 static opgen_status read_stream(FILE *file, char **bytes, size_t *size) {
-    for (size_t capacity = 1 << 16; capacity <= LARGEST_MODULE_FILE; capacity *= 2) {
+    struct stat facts;
+    bool may_fit = fstat(fileno(file), &facts) != 0 || facts.st_size < LARGEST_MODULE_FILE;
+    for (size_t capacity = 1 << 16; may_fit && capacity <= LARGEST_MODULE_FILE; capacity *= 2) {
         char *grown = realloc(*bytes, capacity);
         if (!grown)
             return og_no_memory();
@@ -134,16 +137,28 @@ opgen_status opgen_module_add_cubin(opgen_module *module, const void *image, siz
     if (!module)
         return og_fail(OPGEN_BAD_ARGUMENT, "the module is NULL");
     struct og_image *cubin = NULL;
-    pthread_mutex_lock(&module->lock);
-    opgen_status status = og_image_open(image, size, &module->memory, &cubin);
+    struct og_block *memory = NULL;
+    opgen_status status = og_image_open(image, size, &memory, &cubin);
     if (status == OPGEN_OK)
         status = check_cubin(cubin, module->image);
-    if (status == OPGEN_OK) {
-        cubin->next = module->cubins;
-        module->cubins = cubin;
+    if (status != OPGEN_OK) {
+        og_blocks_free(&memory);
+        return status;
     }
+    cubin->memory = memory;
+    pthread_mutex_lock(&module->lock);
+    cubin->next = module->cubins;
+    module->cubins = cubin;
     pthread_mutex_unlock(&module->lock);
-    return status;
+    return OPGEN_OK;
+}
+
+static void free_added_cubins(opgen_module *module) {
+    while (module->cubins) {
+        struct og_block *memory = module->cubins->memory;
+        module->cubins = module->cubins->next;
+        og_blocks_free(&memory);
+    }
 }
 
 void opgen_module_free(opgen_module *module) {
@@ -152,6 +167,7 @@ void opgen_module_free(opgen_module *module) {
     if (module->cache)
         og_cache_clear(module->cache);
     og_contexts_free(module);
+    free_added_cubins(module);
     og_blocks_free(&module->memory);
     pthread_mutex_destroy(&module->lock);
     free(module);

@@ -19,6 +19,7 @@ struct og_op {
 
 struct opgen_module {
     atomic_int references; // the caller's, and one for each opgen_plan
+    struct og_block *memory;
     struct og_manifest manifest;
     const struct og_image *image; // the one that it was loaded from
     struct og_entries entries;
@@ -32,7 +33,6 @@ struct opgen_module {
 
     // Held briefly, and never while the driver compiles or launches. It guards what follows.
     pthread_mutex_t lock;
-    struct og_block *memory;
     struct og_image *cubins;
     struct og_context *contexts;
     struct og_cache *cache;

@@ -23,6 +23,7 @@ static const char source[] =
     "op scalars(a: f16 = 0, b: i8 = -3, c: u64 = 0, d: bool = false, e: i64 = 0) -> (y: f32[]) {\n"
     "    y = d ? f32(a) + f32(b) + f32(c) + f32(e) : 0;\n"
     "}\n"
+    "op grid(A: size, B: size) -> (y: f32[A * B]) { y = f32(index(A) + index(B)); }\n"
     "op pair(x: f32[S...]) -> (y: f32[S...], z?: u8[S...]) { y = x; z = u8(x); }\n";
 
 static struct ir_program *program;
@@ -275,6 +276,12 @@ static void refuses_sizes_that_overflow(void **state) {
     assert_refused(
         bind_pair(VIEW(NULL, OPGEN_F32, 0, big, big), VIEW(NULL, OPGEN_F32, 0, big, big)),
         "too large");
+    y = VIEW(NULL, OPGEN_F32, 0); // as the product would wrap
+    const opgen_arg factors[] = {opgen_arg_int("A", big), opgen_arg_int("B", big), NAMED(y)};
+    assert_refused(bind("grid", factors, 3),
+                   "grid: 'y' has extent 0 in dimension 0 (A * B), but 'A' gives A extent "
+                   "4294967296 and 'B' gives B extent 4294967296");
+    assert_refused(infer_y("grid", factors, 2, &y), "'y' would be too large");
     const int64_t strides[] = {INT64_MIN, INT64_MAX, INT64_MAX / 4, -(INT64_MAX / 4)};
     for (int i = 0; i < COUNT_OF(strides); i++) {
         x = VIEW(X_DATA, OPGEN_F32, 2);
@@ -306,6 +313,8 @@ static void tells_overlap_from_interleaving(void **state) {
         bind_pair(x, matrix(0, 8, 8, 1, 8)),
         "'y' (shape [8, 8], strides [1, 8]) overlaps 'x' (shape [8, 8], strides [8, 1])");
     assert_refused(bind_pair(x, matrix(100, 8, 8, 0, 1)), "'y' is written, but overlaps itself");
+    assert_refused(bind_pair(matrix(0, 1, 5000, 0, 10007), matrix(2, 1, 5000, 0, 10009)),
+                   "may overlap 'x'");
     opgen_tensor y = matrix(100, 8, 8, 8, 1);
     assert_refused(bind("pair", ARGS(NAMED(x), NAMED(y), NAMED(z))), "'z' (shape");
     z.data = y.data;

@@ -2,13 +2,17 @@
 #include "spy.h"
 #include "support.h"
 
+#include "runtime/module.h"
+
+#include <elf.h>
 #include <string.h>
 
 enum { DRIVER_FAILURE = 999 };
 
 static opgen_module *module;
 static opgen_tensor x, y, result;
-static struct compilation small; // its requirement is too long to be evaluated on the stack
+static struct compilation small;   // its requirement is too long to be evaluated on the stack
+static struct compilation updates; // two kernels, each in place
 static const char *stored_path;
 
 static int start(void **state) {
@@ -25,6 +29,12 @@ static int start(void **state) {
         text_printf(&source, " && size(N) != %d", i);
     text_put(&source, ", \"too short\"; }");
     small = compile_ops("small.op", source.bytes, 80);
+    updates = compile_ops("updates.op",
+                          "op pair(inout x: f32[M], inout y: f32[N]) {\n"
+                          "    x = x - sum(x over M);\n"
+                          "    y = y - sum(y over N);\n"
+                          "}",
+                          80);
     stored_path = source_path("tests/runtime/format1.ptx");
     spy_start();
     return 0;
@@ -40,6 +50,7 @@ static int load_sample(void **state) {
 static int free_sample(void **state) {
     (void)state;
     opgen_module_free(module);
+    module = NULL;
     assert_int_equal(spy.live_allocations, 0);
     assert_int_equal(spy.live_buffers, 0);
     assert_int_equal(spy.live_modules, 0);
@@ -72,6 +83,17 @@ static opgen_status load_again(void) {
     return status;
 }
 
+// Enough of one that the runtime keeps it. No driver would take it.
+static opgen_status add_cubin(void) {
+    static char cubin[1 << 16];
+    const Elf64_Ehdr elf = {.e_ident = ELFMAG, .e_machine = EM_CUDA};
+    size_t length = module->image->manifest_length;
+    assert_true(sizeof elf + length < sizeof cubin);
+    memcpy(cubin, &elf, sizeof elf);
+    memcpy(cubin + sizeof elf, module->image->manifest, length);
+    return opgen_module_add_cubin(module, cubin, sizeof elf + length);
+}
+
 static opgen_status use_memory(void) {
     void *device = NULL;
     float value = 1;
@@ -93,6 +115,20 @@ static opgen_status run_everything(void) {
     OG_TRY(opgen_plan_create(module, "flip", ARGS(opgen_arg_tensor("x", &y)), 0, &plan));
     opgen_status status = opgen_plan_launch(plan, ARGS(opgen_arg_tensor("x", &y)), NULL);
     opgen_plan_free(plan);
+    return status;
+}
+
+static void *captured_stream;
+
+// The workspace is the graph's own, and goes with it even if the node that frees it is missing.
+static opgen_status capture_a_call(void) {
+    void *graph = NULL;
+    spy.failed = NULL;
+    assert_ok(UNSEEN_CU(StreamBeginCapture, captured_stream, OG_CU_CAPTURE_RELAXED));
+    opgen_status status = call_inner(&(opgen_options){.stream = captured_stream});
+    assert_ok(UNSEEN_CU(StreamEndCapture, captured_stream, &graph) ||
+              UNSEEN_CU(GraphDestroy, graph));
+    spy.live_buffers -= spy.failed && strcmp(spy.failed, "MemFreeAsync") == 0;
     return status;
 }
 
@@ -127,6 +163,15 @@ static void survives_each_failed_allocation(void **state) {
     assert_true(fail_each(&spy.allocation_countdown, load_again, OPGEN_NO_MEMORY, "memory") > 10);
     assert_true(fail_each(&spy.allocation_countdown, run_everything, OPGEN_NO_MEMORY, "memory") >
                 10);
+    assert_int_equal(fail_each(&spy.allocation_countdown, add_cubin, OPGEN_NO_MEMORY, "memory"), 2);
+}
+
+static void keeps_nothing_of_a_refused_cubin(void **state) {
+    (void)state;
+    int before = spy.live_allocations;
+    assert_status(opgen_module_add_cubin(module, small.ptx.bytes, small.ptx.length),
+                  OPGEN_BAD_MODULE, "PTX, not a cubin");
+    assert_int_equal(spy.live_allocations, before);
 }
 
 static void survives_each_failed_driver_call(void **state) {
@@ -134,6 +179,18 @@ static void survives_each_failed_driver_call(void **state) {
     assert_true(fail_each(&spy.driver_countdown, run_everything, OPGEN_DEVICE_ERROR, "error 999") >
                 40);
     assert_true(fail_each(&spy.driver_countdown, use_memory, OPGEN_DEVICE_ERROR, "error 999") > 10);
+}
+
+static void survives_each_failed_driver_call_in_a_capture(void **state) {
+    (void)state;
+    struct og_scope scope;
+    assert_ok(og_scope_enter(&scope, NULL));
+    og_scope_leave(&scope);
+    assert_ok(UNSEEN_CU(CtxSetCurrent, scope.context));
+    assert_ok(UNSEEN_CU(StreamCreate, &captured_stream, OG_CU_STREAM_NON_BLOCKING));
+    assert_true(fail_each(&spy.driver_countdown, capture_a_call, OPGEN_DEVICE_ERROR, "error 999") >
+                20);
+    assert_ok(UNSEEN_CU(StreamDestroy, captured_stream) || UNSEEN_CU(CtxSetCurrent, NULL));
 }
 
 static void fail_next(const char *call, og_result failure) {
@@ -215,6 +272,41 @@ static void goes_on_when_cooperation_is_refused(void **state) {
     assert_non_null(spy.failed);
 }
 
+static void make_both_launches_cooperate(opgen_module *pair) {
+    struct og_device device;
+    assert_ok(og_current_device(&device, NULL));
+    for (bool both = false; !both;) {
+        struct og_preview preview;
+        assert_true(++device.variety < 10000);
+        assert_ok(og_preview_call(pair, "pair", ARGS(NAMED(x), NAMED(y)), &device, 0, &preview));
+        both = preview.launches.items[0].cooperative && preview.launches.items[1].cooperative;
+        og_launches_free(&preview.launches);
+    }
+    og_module_pretend(pair, &device);
+}
+
+// Going on without cooperation would run the first kernel again, on what it has written.
+static void stops_when_cooperation_is_refused_after_an_update(void **state) {
+    (void)state;
+    opgen_module *pair = load_ptx(&updates.ptx);
+    struct launch_counts launches;
+    make_both_launches_cooperate(pair);
+    count_launches(pair, &launches);
+    fail_next("LaunchKernelEx", OG_CU_COOPERATIVE_LAUNCH_TOO_LARGE);
+    spy.driver_countdown = 2;
+    assert_status(opgen_call(pair, "pair", ARGS(NAMED(x), NAMED(y)), NULL), OPGEN_DEVICE_ERROR,
+                  "pair: kernel op0_pair_k1");
+    assert_int_equal(launches.all, 1);
+    fill_vector(&x, 1);
+    fill_vector(&y, 2);
+    assert_ok(opgen_call(pair, "pair", ARGS(NAMED(x), NAMED(y)), NULL));
+    assert_int_equal(launches.cooperative, 1);
+    assert_centered(&x, 1);
+    assert_centered(&y, 2);
+    fill_vector(&x, 1);
+    opgen_module_free(pair);
+}
+
 static int occupancy_questions;
 
 static og_result no_block_fits(int *blocks, void *function, int block, size_t shared_bytes) {
@@ -280,12 +372,15 @@ static void zeroes_counters_after_a_failed_launch(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_SAMPLE(survives_each_failed_allocation),
+        WITH_SAMPLE(keeps_nothing_of_a_refused_cubin),
         WITH_SAMPLE(survives_each_failed_driver_call),
+        WITH_SAMPLE(survives_each_failed_driver_call_in_a_capture),
         WITH_SAMPLE(explains_the_drivers_refusals),
         WITH_SAMPLE(a_warm_call_allocates_and_loads_nothing),
         WITH_SAMPLE(loads_only_what_it_launches),
         WITH_SAMPLE(caches_stay_bounded),
         WITH_SAMPLE(goes_on_when_cooperation_is_refused),
+        WITH_SAMPLE(stops_when_cooperation_is_refused_after_an_update),
         WITH_SAMPLE(goes_on_when_the_blocks_do_not_fit),
         WITH_SAMPLE(zeroes_counters_after_a_failed_launch),
     };

@@ -57,6 +57,18 @@ explains_a_missing_device() {
     grep -qE "no NVIDIA driver|no usable GPU" "$scratch/stderr"
 }
 
+explains_an_old_driver() {
+    echo 'int cuInit;' >old.c
+    $CC -shared -fPIC old.c -o libcuda.so.1
+    refuses 3 "libcuda.so.1 is too old: opgen needs driver r525" \
+        env OPGEN_DEVICE=gpu LD_LIBRARY_PATH="$PWD" "$client" "$sample"
+}
+
+refuses_a_huge_file() {
+    truncate -s 1G huge.ptx
+    refuses 2 "huge.ptx: the file must be smaller than 1 GiB" "$client" huge.ptx
+}
+
 opens_the_versioned_driver() {
     ln -s "$libs/libopgen-sim.so" libcuda.so.1
     OPGEN_DEVICE=gpu LD_LIBRARY_PATH=$PWD "$client" "$sample" >out
@@ -81,5 +93,5 @@ falls_back_from_a_cubin() {
 }
 
 check exports_the_header_alone is_small_and_needs_only_libc runs_and_has_the_programs_version \
-    runs_under_a_decimal_comma explains_a_missing_device opens_the_versioned_driver \
-    falls_back_from_a_cubin
+    runs_under_a_decimal_comma explains_a_missing_device explains_an_old_driver \
+    refuses_a_huge_file opens_the_versioned_driver falls_back_from_a_cubin

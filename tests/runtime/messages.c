@@ -105,6 +105,16 @@ static void a_number_shows_the_digits_that_matter(void **state) {
                 "fold: the flags are 0x5, of which 0x4 is unknown");
 }
 
+static void an_argument_of_the_wrong_kind_is_named(void **state) {
+    (void)state;
+    const opgen_arg type = opgen_arg_type("T", OPGEN_F32), unknown = {"x", .kind = 99};
+    assert_says(opgen_call(module, "fold", ARGS(opgen_arg_axes("x", &(opgen_axes){0})), NULL),
+                "fold: 'x' is a list of axes, but must be a tensor");
+    assert_says(opgen_call(module, "fold", ARGS(unknown), NULL),
+                "fold: 'x' is of no known kind, but must be a tensor");
+    assert_says(opgen_call(module, "fold", ARGS(type, type), NULL), "fold: 'T' is given twice");
+}
+
 static void two_lists_of_axes_may_disagree(void **state) {
     (void)state;
     opgen_tensor x = VIEW(element(0), OPGEN_F32, 2, 3), z = x, y;
@@ -213,6 +223,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_says_what_changed),
         cmocka_unit_test(a_number_shows_the_digits_that_matter),
+        cmocka_unit_test(an_argument_of_the_wrong_kind_is_named),
         cmocka_unit_test(two_lists_of_axes_may_disagree),
         cmocka_unit_test(limits_are_named),
         cmocka_unit_test(extents_whose_product_overflows_are_refused),

@@ -5,8 +5,6 @@
 struct spy spy;
 
 static struct og_driver real;
-// The simulator shares this program's malloc, and its use is not the runtime's.
-static bool inside_driver;
 
 #define PASS_Init (flags)
 #define PASS_DriverGetVersion (version)
@@ -70,7 +68,7 @@ static bool must_fail(const char *name) {
 }
 
 static og_result record(const char *name, og_result outcome) {
-    inside_driver = false;
+    spy.inside_driver = false;
     if (outcome != 0)
         return outcome;
     spy.live_buffers += has_prefix(name, "MemAlloc") - has_prefix(name, "MemFree");
@@ -85,7 +83,7 @@ static og_result record(const char *name, og_result outcome) {
             return spy.failure;                                                                    \
         if (spy.drops_launches && has_prefix(#call, "Launch"))                                     \
             return 0;                                                                              \
-        inside_driver = true;                                                                      \
+        spy.inside_driver = true;                                                                  \
         return record(#call, real.call PASS_##call);                                               \
     }
 OG_DRIVER_CALLS(SPY_CALL)
@@ -105,7 +103,7 @@ void *__wrap_realloc(void *memory, size_t size);
 void __wrap_free(void *memory);
 
 static bool may_allocate(bool is_new) {
-    if (inside_driver)
+    if (spy.inside_driver)
         return true;
     spy.allocations++;
     if (spy.allocation_countdown > 0 && --spy.allocation_countdown == 0)
@@ -127,6 +125,6 @@ void *__wrap_calloc(size_t count, size_t size) {
 }
 
 void __wrap_free(void *memory) {
-    spy.live_allocations -= memory && !inside_driver;
+    spy.live_allocations -= memory && !spy.inside_driver;
     __real_free(memory);
 }

@@ -11,6 +11,8 @@ struct spy {
     og_result failure;
     const char *failed; // the entry point that did
 
+    // The simulator shares this program's malloc, and its use is not the runtime's.
+    bool inside_driver;
     bool drops_launches;
     const char *counted; // the entry point that `count` counts
     int count;
@@ -21,6 +23,14 @@ struct spy {
 };
 
 extern struct spy spy;
+
+// OG_CU for one of OG_DRIVER_TOOL_CALLS, which are not wrapped.
+#define UNSEEN_CU(...) (spy.inside_driver = true, spy_resume(OG_CU(__VA_ARGS__)))
+
+static inline opgen_status spy_resume(opgen_status status) {
+    spy.inside_driver = false;
+    return status;
+}
 
 // Wraps the open driver. The program must be linked with --wrap for malloc, calloc, realloc and
 // free, and have one thread.
