@@ -2,7 +2,7 @@
 // opgen's. Nothing may hang, and every result must have the bits of the first. A GPU gets 100,000
 // launches of the ops, and as many again that judge them.
 #include "strangers.h"
-#include "support.h"
+#include "ways.h"
 
 #include <signal.h>
 #include <string.h>
@@ -18,7 +18,7 @@ static const char judge_source[] =
     "    got = ~wanted;\n"
     "}\n";
 
-enum team { ANY_TEAM, COUNTING, WAITING, PHASED };
+enum team { ANY_TEAM, COUNTING, WAITING, WAITING_TWICE, PHASED };
 
 // An op from a matrix x to y. Each has two inputs in turn, so that a stale value is a wrong one.
 static struct job {
@@ -34,6 +34,13 @@ static struct job {
     {"softmax", "softmax", OPGEN_F32, WAITING, {4, 1 << 19}, {1, 9000}, .axes = NULL},
     {"reduce", "reduce_var", OPGEN_F32, COUNTING, {1, 1 << 21}, {1, 9000}, .axes = NULL},
     {"batchnorm", "batchnorm_train", OPGEN_F16, WAITING, {65536, 64}, {600, 16}, .axes = NULL},
+    {"batchnorm",
+     "batchnorm_train",
+     OPGEN_F32,
+     WAITING_TWICE,
+     {8192, 256},
+     {260, 128},
+     .axes = NULL},
     {"layernorm", "layernorm", OPGEN_BF16, ANY_TEAM, {2048, 768}, {4, 768}, .axes = NULL},
     {"reduce",
      "reduce_sum",
@@ -82,7 +89,8 @@ static bool has_its_team(const struct job *job, const struct og_device *device) 
     assert_ok(
         og_preview_call(job->module, job->op, JOB_ARGS(job, 0, &job->y), device, 0, &preview));
     const struct og_launch *first = preview.launches.items;
-    enum team team = first->cooperative               ? WAITING
+    enum team team = features_of(first) & STAGED      ? WAITING_TWICE
+                     : first->cooperative             ? WAITING
                      : preview.launches.count > 1     ? PHASED
                      : preview.launches.uses_counters ? COUNTING
                                                       : ANY_TEAM;
@@ -97,7 +105,7 @@ static void steer(const struct job *job) {
     assert_ok(og_current_device(&device, NULL));
     device.cooperative &= job->team != PHASED;
     while (!has_its_team(job, &device))
-        assert_true(++device.variety < 1000);
+        assert_true(++device.variety < 20000);
     og_module_pretend(job->module, &device);
 }
 
@@ -196,7 +204,7 @@ static void gives_the_same_bits_under_load(void **state) {
     (void)state;
     struct og_scope scope;
     struct lane lanes[LANES];
-    open_device();
+    open_roomy_device();
     assert_ok(og_scope_enter(&scope, NULL));
     signal(SIGALRM, report_hang);
     alarm(PATIENCE_SECONDS);

@@ -137,18 +137,18 @@ static void expect_shift(struct call *call) {
 static const struct op {
     const char *name;
     void (*expect)(struct call *call);
-    int rank;
     const struct layout *layouts;
+    int rank;
     unsigned features; // that they must reach, the rare ones with the last
 } ops[] = {
-    {"inner", expect_inner, 1, vectors, 0},
-    {"center", expect_centered, 1, vectors, 0},
-    {"scale", expect_scale, 1, vectors, 0},
-    {"flip", expect_flip, 1, vectors, 0},
-    {"columns", expect_columns, 2, matrices, TRIMMED | LOOSE},
-    {"channels", expect_centered, 3, images, TRIMMED | STAGED},
-    {"both", expect_both, 2, matrices, 0},
-    {"shift", expect_shift, 2, matrices, TRIMMED | LOOSE},
+    {"inner", expect_inner, vectors, 1, 0},
+    {"center", expect_centered, vectors, 1, 0},
+    {"scale", expect_scale, vectors, 1, 0},
+    {"flip", expect_flip, vectors, 1, 0},
+    {"columns", expect_columns, matrices, 2, TRIMMED | LOOSE},
+    {"channels", expect_centered, images, 3, TRIMMED | STAGED},
+    {"both", expect_both, matrices, 2, 0},
+    {"shift", expect_shift, matrices, 2, TRIMMED | LOOSE},
 };
 
 static void run_each_way(struct ways *ways, const struct op *op, const struct layout *layout) {

@@ -39,7 +39,7 @@ static bool has_loose_input(const struct og_launch *launch, const struct og_tili
     return false;
 }
 
-static unsigned features_of(const struct og_launch *launch) {
+unsigned features_of(const struct og_launch *launch) {
     struct og_tiling tiling;
     if (launch->variant->format < 2)
         return 0;

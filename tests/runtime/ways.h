@@ -9,6 +9,8 @@
 // What a variant may do or not, as its launch decides.
 enum feature { TRIMMED = 1, LOOSE = 2, STAGED = 4 };
 
+unsigned features_of(const struct og_launch *launch);
+
 struct way {
     const struct og_variant *first, *last; // of its launches
     int launches;
