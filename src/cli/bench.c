@@ -1,4 +1,5 @@
 // `opgen bench`: the GPU time of one call, beside that of a copy.
+#include "check/check.h"
 #include "cli/call.h"
 #include "cli/tensor.h"
 #include "cli/timing.h"
@@ -129,10 +130,10 @@ static enum exit_status bench_op(struct cli *cli) {
     must(og_scope_enter(&scope, NULL));
     must(og_current_device(&device, name));
     double copy = copy_speed(), bytes = fewest_bytes(&call);
-    double time = time_call(cli->arena, &call, bytes), speed = bytes ? bytes / time : 0;
+    double time = time_call(cli->arena, &call, bytes), speed = bytes > 0 ? bytes / time : 0;
     printf("%s on %s: %.2f us, %.2f MB, %.0f GB/s, %.0f%% of the copy speed of %.0f GB/s\n",
-           call_name(cli->arena, &call), name, time, bytes / 1e6, speed / 1e3, 100 * speed / copy,
-           copy / 1e3);
+           check_instance_name(cli->arena, call.signature), name, time, bytes / 1e6, speed / 1e3,
+           100 * speed / copy, copy / 1e3);
     opgen_module_free(call.module);
     og_scope_leave(&scope);
     return STATUS_OK;

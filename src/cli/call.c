@@ -184,13 +184,3 @@ opgen_tensor allocate_on_device(const opgen_tensor *like) {
     tensor.data = (void *)((uintptr_t)tensor.data + tensor_origin(like));
     return tensor;
 }
-
-const char *call_name(struct arena *arena, const struct call *call) {
-    const struct og_signature *signature = call->signature;
-    struct text types = {.arena = arena};
-    for (int i = 0; i < signature->type_count; i++)
-        list_add(&types, arena_printf(arena, "%s=%s", signature->types[i].name,
-                                      og_type_name(signature->types[i].type)));
-    return types.length ? arena_printf(arena, "%s<%s>", signature->name, types.bytes)
-                        : signature->name;
-}

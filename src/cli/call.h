@@ -30,8 +30,6 @@ void load_kernels(struct cli *cli, struct call *call, bool for_device);
 struct call copy_call(struct arena *arena, const struct call *call);
 // The same view of new memory on the device.
 opgen_tensor allocate_on_device(const opgen_tensor *like);
-// "layernorm<T=f16>"
-const char *call_name(struct arena *arena, const struct call *call);
 
 static inline bool has_tensor(const struct call *call, int param) {
     return call->args[param].kind == OPGEN_ARG_TENSOR;
