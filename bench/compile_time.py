@@ -46,7 +46,7 @@ def growing() -> Iterator[tuple[str, str]]:
 def excessive() -> Iterator[tuple[str, str]]:
     op = "op g#(x: f16[N, C]) -> (y: f16[N, C]) { y = f0(x) - sum(x over C); }"
     doubling = "fn f#(v) = f@(v) + f@(v + 1);"
-    grads = repeated("grad g# of f(x);", 50000)
+    grad, grads = "grad g of f(x);", repeated("grad g# of f(x);", 50000)
     yield "limit: bytes", " " * 50_000_000
     yield "limit: nesting", "fn f(v) = " + "(" * 2_000_000
     yield "limit: terms", "fn f(v) = v" + "+v" * 1_000_000
@@ -57,6 +57,8 @@ def excessive() -> Iterator[tuple[str, str]]:
     yield "limit: parameters", f"op f({repeated('a#: f32[N],', 100000)}) {{}}"
     yield "limit: types", f"op f<{repeated('T#: number,', 8)}>() {{}}"
     yield "limit: rounds", chain("a@ = a# - mean(a# over C);", 12000, "f64")
+    yield "limit: long rounds", chain(f"a@ = (a# - mean(a# over C)){' * x' * 55};", 500, "f64")
+    yield "limit: one gradient", chain("a@ = a# * sum(a# * x over C) + a#;", 6000, "f64") + grad
     yield "limit: reductions", chain("a@ = a# + sum(x + # over C);", 8000, "f64")
     yield "limit: op's instructions", chain("a@ = pow(a#, x);", 19000, "f64")
     yield "limit: file's instructions", "fn f0(v) = v;" + repeated(op, 20000)
