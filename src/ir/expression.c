@@ -67,48 +67,6 @@ static const struct {
     struct value *(*check)(struct sema *sema, const struct ast_expr *call);
 } special_forms[] = {{"bitcast", check_bitcast}, {"size", check_size}, {"index", check_index}};
 
-// How other libraries' names are written here. For some, the nearest name is another function.
-static const char *translate(const char *name) {
-    static const char *const elsewhere[][2] = {
-        {"where", "c ? a : b"},
-        {"select", "c ? a : b"},
-        {"maximum", "max(a, b)"},
-        {"minimum", "min(a, b)"},
-        {"relu", "max(x, 0)"},
-        {"clip", "clamp(x, low, high)"},
-        {"square", "x * x"},
-        {"ln", "log(x)"},
-        {"avg", "mean(x over N)"},
-        {"std", "sqrt(var(x over N))"},
-        {"norm", "norm2(x over N)"},
-        {"len", "size(N)"},
-        {"fmax", "max(a, b)"},
-        {"fmaxf", "max(a, b)"},
-        {"fmin", "min(a, b)"},
-        {"fminf", "min(a, b)"},
-        {"amax", "max(x over N)"},
-        {"amin", "min(x over N)"},
-        {"dot", "sum(x * y over N)"},
-        {"float", "f32(x)"},
-        {"tan", "sin(x) / cos(x)"},
-        {"log10", "log(x) / log(10)"},
-        {"exp10", "pow(10, x)"},
-        {"sinh", "(expm1(x) - expm1(-x)) / 2"},
-        {"cosh", "(exp(x) + exp(-x)) / 2"},
-        {"atanh", "log1p(2 * x / (1 - x)) / 2"},
-        {"softmax", "exp(x - logsumexp(x over N))"},
-    };
-    for (int i = 0; i < COUNT_OF(elsewhere); i++)
-        if (strcmp(elsewhere[i][0], name) == 0)
-            return elsewhere[i][1];
-    return NULL;
-}
-
-static bool is_inverse_trigonometry(const char *name) {
-    return strncmp(name, "asin", 4) == 0 || strncmp(name, "acos", 4) == 0 ||
-           strncmp(name, "atan", 4) == 0;
-}
-
 static bool names_an_op(const struct ast_file *file, const char *name) {
     for (int i = 0; i < file->ops.count; i++)
         if (strcmp(file->ops.items[i].name.text, name) == 0)
@@ -118,12 +76,9 @@ static bool names_an_op(const struct ast_file *file, const char *name) {
 
 static void *refuse_call(struct sema *sema, const struct ast_expr *call) {
     const char *name = call->name.text;
-    if (translate(name))
-        return sema_error(sema, call->name.span, "there is no '%s'; write %s", name,
-                          translate(name));
-    if (is_inverse_trigonometry(name))
-        return sema_error(sema, call->name.span, "there is no '%s'; it needs a 'fn' of your own",
-                          name);
+    const char *advice = sema_foreign_function(sema, name);
+    if (advice)
+        return sema_error(sema, call->name.span, "there is no '%s'; %s", name, advice);
     if (table_get(&sema->scope->names, name))
         return sema_error(sema, call->name.span, "'%s' is a value, not a function", name);
     if (names_an_op(sema->scope->unit->file, name))
@@ -143,8 +98,7 @@ static void *refuse_call(struct sema *sema, const struct ast_expr *call) {
     sema_offer_builtins(sema, &suggestion);
     sema_offer_types(sema, &suggestion);
     sema_offer_functions(sema, &suggestion, false);
-    sema_unknown(sema, "function", call->name, &suggestion);
-    return NULL;
+    return sema_unknown(sema, "function", call->name, &suggestion);
 }
 
 static struct value *check_call(struct sema *sema, const struct ast_expr *call) {

@@ -3,6 +3,7 @@ libcompiler_a_SOURCES += \
 	src/ir/builtin.c \
 	src/ir/declared.c \
 	src/ir/expression.c \
+	src/ir/foreign.c \
 	src/ir/function.c \
 	src/ir/graph.c \
 	src/ir/graph.h \

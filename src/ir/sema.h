@@ -123,6 +123,11 @@ void *sema_unknown(struct sema *sema, const char *what, struct ast_name name,
 // The end of a message about a name that is never assigned.
 const char *sema_meant_to_be(struct sema *sema, const struct suggestion *suggestion);
 
+// foreign.c. Both give NULL for a name that they do not know.
+
+const char *sema_foreign_type(const char *name);                        // its name here
+const char *sema_foreign_function(struct sema *sema, const char *name); // advice
+
 // value.c
 
 // Adds `ir` to the graph, with its operands' axes, and wraps it.

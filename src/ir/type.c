@@ -38,18 +38,13 @@ opgen_type sema_find_type(const struct sema *sema, const char *name) {
 }
 
 void sema_offer_types(const struct sema *sema, struct suggestion *suggestion) {
-    static const char *const elsewhere[][2] = {
-        {"half", "f16"},    {"float16", "f16"}, {"bfloat16", "bf16"}, {"float32", "f32"},
-        {"float64", "f64"}, {"double", "f64"},  {"int", "i32"},       {"int32", "i32"},
-        {"int64", "i64"},   {"int8", "i8"},     {"uint8", "u8"},
-    };
     for (int i = 0; i < visible_type_params(sema); i++)
         sema_offer(suggestion, sema->signature->types[i].name);
     for (int type = OPGEN_F16; type < OG_TYPE_END; type++)
         sema_offer(suggestion, og_type_name((opgen_type)type));
-    for (int i = 0; i < COUNT_OF(elsewhere); i++)
-        if (strcmp(elsewhere[i][0], suggestion->wanted) == 0)
-            *suggestion = (struct suggestion){suggestion->wanted, elsewhere[i][1], 0};
+    const char *native = sema_foreign_type(suggestion->wanted);
+    if (native)
+        *suggestion = (struct suggestion){suggestion->wanted, native, 0};
 }
 
 bool sema_is_type_function(const char *name) {
