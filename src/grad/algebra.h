@@ -56,11 +56,18 @@ void polynomial_add(struct arena *arena, polynomial *sum, struct term term);
 // The value of terms that have no `over`, with common factors taken out.
 struct ir_value *polynomial_value(struct builder *b, opgen_type type, polynomial terms);
 
+// pick.c
+
+// If the term owes a sum over an axis, but a guard leaves it one position there: the term at that
+// position, without that sum. Otherwise the term as it is.
+struct term term_picked(struct builder *b, const struct og_signature *signature, struct term term);
+
 // sums.c
 
 // The sums that have been made, or whose values are known.
 struct sums {
     struct builder *builder;
+    const struct og_signature *signature;
     struct table known;
     VECTOR(og_axis_set) axis_sets; // that any of them is over
 };

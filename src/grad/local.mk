@@ -5,10 +5,13 @@ libcompiler_a_SOURCES += \
 	src/grad/declare.c \
 	src/grad/expression.c \
 	src/grad/factor.c \
+	src/grad/flow.c \
+	src/grad/flow.h \
 	src/grad/grad.h \
 	src/grad/heading.c \
+	src/grad/merge.c \
+	src/grad/pick.c \
 	src/grad/primal.c \
-	src/grad/primal.h \
 	src/grad/reverse.c \
 	src/grad/rules.c \
 	src/grad/source.c \

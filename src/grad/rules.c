@@ -1,6 +1,6 @@
 // The derivative of each operator and reduction. docs/gradients.md states the rules at ties and
 // kinks, which are PyTorch's.
-#include "grad/primal.h"
+#include "grad/flow.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,7 +9,7 @@ static const double LN_2 = 0.69314718055994530942, TWO_BY_ROOT_PI = 1.1283791670
 
 // One forward value, and the operand that varies.
 struct site {
-    const struct primal *primal;
+    const struct flow *flow;
     struct builder *b;
     const struct ir_value *value;
     int operand;
@@ -38,15 +38,15 @@ static struct term divided(const struct site *at, struct term a, struct term b) 
 }
 
 static struct term operand_term(const struct site *at, int operand) {
-    return primal_term(at->primal, at->value->operands[operand]);
+    return primal_term(at->flow, at->value->operands[operand]);
 }
 
 static struct term result_term(const struct site *at) {
-    return primal_term(at->primal, at->value);
+    return primal_term(at->flow, at->value);
 }
 
 static bool is_saved(const struct site *at) {
-    return at->primal->saved[at->value->id] != NULL;
+    return at->flow->saved[at->value->id] != NULL;
 }
 
 // The IR has `clamp` and `sign` only as the operators that they lower to, whose ties differ.
@@ -190,7 +190,7 @@ static struct term of_operator(const struct site *at) {
     case OG_SELECT:
         if (is_written_as(at->value, "sign"))
             return number(at, 0);
-        return guard(at, primal_value(at->primal, at->value->operands[0]), at->operand == 1);
+        return guard(at, primal_value(at->flow, at->value->operands[0]), at->operand == 1);
     default:
         return of_function(at);
     }
@@ -255,43 +255,16 @@ static struct term of_reduction(const struct site *at, enum ir_reduction reducti
     }
 }
 
-// A field that is merged by one of these alone is the built-in reduction of its own operand.
-enum ir_reduction plain_reduction(const struct ir_value *value) {
-    if (value->reduction != IR_DECLARED)
-        return value->reduction;
-    const struct ir_value *merged = value->definition->merge.stores.items[value->param].value;
-    if (merged->kind != IR_OPERATOR || merged->operand_count != 2 ||
-        (ir_axis_set(&value->list) & ~value->operands[value->param]->axes))
-        return IR_DECLARED;
-    const struct ir_value *a = merged->operands[0], *b = merged->operands[1];
-    if (a->kind != IR_ARGUMENT || b->kind != IR_ARGUMENT || a->param == b->param ||
-        a->param % value->operand_count != value->param ||
-        b->param % value->operand_count != value->param)
-        return IR_DECLARED;
-    switch (merged->op) {
-    case OG_ADD:
-        return IR_SUM;
-    case OG_MUL:
-        return IR_PROD;
-    case OG_MIN:
-        return IR_MIN;
-    case OG_MAX:
-        return IR_MAX;
-    default:
-        return IR_DECLARED;
-    }
-}
-
-struct term derivative(const struct primal *primal, const struct ir_value *value, int operand) {
-    struct site at = {primal,
-                      primal->builder,
+struct term derivative(const struct flow *flow, const struct ir_value *value, int operand) {
+    struct site at = {flow,
+                      flow->builder,
                       value,
                       operand,
                       value->type,
-                      .x = primal_value(primal, value->operands[operand]),
-                      .result = primal_value(primal, value)};
+                      .x = primal_value(flow, value->operands[operand]),
+                      .result = primal_value(flow, value)};
     if (value->operand_count == 2)
-        at.other = primal_value(primal, value->operands[1 - operand]);
+        at.other = primal_value(flow, value->operands[1 - operand]);
     if (value->kind != IR_REDUCE)
         return of_operator(&at);
     return operand == value->param ? of_reduction(&at, plain_reduction(value)) : number(&at, 0);

@@ -124,7 +124,8 @@ polynomial sums_resolve(struct sums *sums, polynomial terms) {
     polynomial result = {0};
     split_list splits = {0};
     for (int i = 0; i < terms.count; i++) {
-        struct term term = count_repeats(sums->builder, apply_known(sums, terms.items[i]));
+        struct term term = term_picked(sums->builder, sums->signature, terms.items[i]);
+        term = count_repeats(sums->builder, apply_known(sums, term));
         if (term.over && term.coefficient != 0)
             gather(arena, &splits, term);
         else

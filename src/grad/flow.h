@@ -1,0 +1,68 @@
+// A graph through which gradients flow backwards: a forward op's, or a declared reduction's merge.
+#ifndef OPGEN_GRAD_FLOW_H
+#define OPGEN_GRAD_FLOW_H
+
+#include "grad/algebra.h"
+
+// Where `guard` holds, if there is one, `value` equals `term`, which reads a saved output.
+struct solution {
+    const struct ir_value *value;
+    struct term term;
+    struct factor guard;
+};
+
+// The arrays go by the ids of `graph`. What they hold is the builder's.
+struct flow {
+    const struct ir_graph *graph;
+    struct builder *builder;
+    struct sums *sums;
+    struct ir_value **saved;   // what stands in for a value, or NULL
+    struct ir_value **primals; // the value in the derived op: that, or else computed again
+    struct term *products;     // a float's primal, with its products taken apart
+    bool *active;              // it depends on something whose gradient is wanted
+    polynomial *adjoints;      // the derivative by it of sum(dNAME * NAME) over the outputs
+    VECTOR(struct solution) solutions;
+};
+
+static inline struct ir_value *primal_value(const struct flow *flow, const struct ir_value *value) {
+    return flow->primals[value->id];
+}
+
+static inline bool flow_reaches(const struct flow *flow, const struct ir_value *value) {
+    return flow->active[value->id] && og_type_is_float(value->type);
+}
+
+// primal.c
+
+// Once `saved` is set: fills in `primals` and `products`, and notes what the graph's sums imply.
+void primal_copy(struct flow *flow);
+// A float's product, in terms of the saved outputs where they tell it.
+struct term primal_term(const struct flow *flow, const struct ir_value *value);
+// Likewise, with what they tell only where the term's guards hold.
+struct term primal_within_guards(const struct flow *flow, struct term term);
+
+// rules.c
+
+// Of an operator or a reduction, by one element of a float operand.
+struct term derivative(const struct flow *flow, const struct ir_value *value, int operand);
+
+// flow.c
+
+struct flow flow_new(const struct ir_graph *graph, struct sums *sums);
+// Adds adjoint * slope, in the slope's type.
+void flow_add(const struct flow *flow, polynomial *total, polynomial adjoint, struct term slope);
+// The same for the adjoint of operand `i`, which comes to owe a sum over the axes that it lacks.
+void flow_to_operand(const struct flow *flow, const struct ir_value *value, int i,
+                     polynomial adjoint, struct term slope);
+// Hands the adjoint of an operator or a reduction on to its operands.
+void flow_through(const struct flow *flow, const struct ir_value *value);
+
+// merge.c
+
+// The built-in reduction that gives an IR_REDUCE's value; IR_DECLARED if none does.
+enum ir_reduction plain_reduction(const struct ir_value *value);
+// As flow_through(), for all the fields of a declared reduction, once `field` is the first of them.
+// Returns why they have no gradient, or NULL.
+const char *flow_through_fields(const struct flow *flow, const struct ir_value *field);
+
+#endif
