@@ -71,6 +71,11 @@ uint64_t launch_traits(const struct og_launch *launch) {
         variant->spaced && t.cut_extent != t.segment.divisor * (unsigned)variant->unroll,
         t.dims[OG_LOOP_TABLE] > 1,
         t.dims[OG_ROW_TABLE] > 1 || t.dims[OG_COLUMN_TABLE] > 1,
+        t.loose != 0,
+        t.end_count > 0,
+        t.team > 1 && t.stages > 1,
+        t.team > 1 && t.team_lanes > 1,
+        t.team > 1 && t.team_lanes < t.lanes.divisor,
     };
     uint64_t set = 0;
     for (int i = 0; i < COUNT_OF(traits); i++)

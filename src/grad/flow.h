@@ -45,6 +45,9 @@ struct term primal_within_guards(const struct flow *flow, struct term term);
 
 // Of an operator or a reduction, by one element of a float operand.
 struct term derivative(const struct flow *flow, const struct ir_value *value, int operand);
+// 1 / their number for the elements along `axes` at which `wins` holds, and 0 for the others.
+struct term share_of_winner(const struct flow *flow, opgen_type type, struct ir_value *wins,
+                            og_axis_set axes);
 
 // flow.c
 

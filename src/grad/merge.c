@@ -6,96 +6,143 @@
 //     J * dS/de = K, where J and K are the derivatives of merge(a, b) by a and by b, at (S, e).
 //
 // That needs nothing of the other elements but S. Merges that update their fields one after another
-// have a triangular J, so substitution solves it.
+// have a triangular J, so substitution solves it. A field that keeps one element's value has a
+// singular J, and rules of its own.
 #include "grad/flow.h"
 
 #include <string.h>
 
-// A field that is merged by one of these alone is the built-in reduction of its own operand.
+typedef unsigned field_set;
+
+static const struct ir_value *merged_field(const struct ir_graph *merge, int field) {
+    return merge->stores.items[field].value;
+}
+
+// Whether a field's merge is one operator that ends with that field of both states.
+static bool is_merged_by(const struct ir_graph *merge, int field, enum og_operator op) {
+    const struct ir_value *merged = merged_field(merge, field);
+    if (!ir_is_operator(merged, op))
+        return false;
+    const struct ir_value *a = merged->operands[merged->operand_count - 2];
+    const struct ir_value *b = merged->operands[merged->operand_count - 1];
+    return a->kind == IR_ARGUMENT && b->kind == IR_ARGUMENT && a->param != b->param &&
+           a->param % merge->stores.count == field && b->param % merge->stores.count == field;
+}
+
 enum ir_reduction plain_reduction(const struct ir_value *value) {
     if (value->reduction != IR_DECLARED)
         return value->reduction;
-    const struct ir_value *merged = value->definition->merge.stores.items[value->param].value;
-    if (merged->kind != IR_OPERATOR || merged->operand_count != 2 ||
-        (ir_axis_set(&value->list) & ~value->operands[value->param]->axes))
+    if (ir_axis_set(&value->list) & ~value->operands[value->param]->axes)
         return IR_DECLARED;
-    const struct ir_value *a = merged->operands[0], *b = merged->operands[1];
-    if (a->kind != IR_ARGUMENT || b->kind != IR_ARGUMENT || a->param == b->param ||
-        a->param % value->operand_count != value->param ||
-        b->param % value->operand_count != value->param)
-        return IR_DECLARED;
-    switch (merged->op) {
-    case OG_ADD:
-        return IR_SUM;
-    case OG_MUL:
-        return IR_PROD;
-    case OG_MIN:
-        return IR_MIN;
-    case OG_MAX:
-        return IR_MAX;
-    default:
-        return IR_DECLARED;
-    }
+    const struct ir_graph *merge = &value->definition->merge;
+    return is_merged_by(merge, value->param, OG_ADD)   ? IR_SUM
+           : is_merged_by(merge, value->param, OG_MUL) ? IR_PROD
+           : is_merged_by(merge, value->param, OG_MIN) ? IR_MIN
+           : is_merged_by(merge, value->param, OG_MAX) ? IR_MAX
+                                                       : IR_DECLARED;
 }
 
-// One use of a declared reduction. The arrays go by field.
+// One use of a declared reduction. The arrays go by field, but for `reads`.
 struct use {
     const struct flow *flow;
     const struct ir_value *first;
     int count;
+    struct ir_graph merge;
+    field_set *reads; // by the merge's ids: the fields that a value depends on
+    field_set summed; // merged by + alone
+    field_set kept;   // merged by min, max or `?` alone, and so the value of some element
+    field_set kinked; // merged through a choice that the equation does not hold for
+    field_set fed;    // another field has added to the adjoint
+    field_set solved;
     const struct ir_value *fields[IR_MAX_FIELDS]; // NULL for one that the op does not use
     polynomial adjoints[IR_MAX_FIELDS];
     // Of each merged field by each argument, those of `a` first; NULL for 0.
     struct ir_value *slopes[IR_MAX_FIELDS][2 * IR_MAX_FIELDS];
-    bool chooses[IR_MAX_FIELDS], solved[IR_MAX_FIELDS];
 };
 
-static bool is_same_use(const struct ir_value *a, const struct ir_value *b) {
-    return a->definition == b->definition && ir_axis_set(&a->list) == ir_axis_set(&b->list) &&
-           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
+static bool has(field_set set, int field) {
+    return set >> field & 1;
 }
 
-static struct ir_value *argument(const struct use *use, int param) {
+// A field of the whole state S, as the forward's graph would have it.
+static struct ir_value field_of(const struct use *use, int field) {
     struct ir_value whole = *use->first;
+    whole.param = field;
+    whole.type = whole.operands[field]->type;
+    return whole;
+}
+
+static struct ir_value *of_element(const struct use *use, int field) {
+    return primal_value(use->flow, use->first->operands[field]);
+}
+
+static struct ir_value *of_whole(const struct use *use, int field) {
+    struct ir_value whole = field_of(use, field);
     for (int i = 0; i < use->count; i++)
-        whole.operands[i] = primal_value(use->flow, whole.operands[i]);
-    if (param >= use->count)
-        return whole.operands[param - use->count];
-    whole.param = param;
-    whole.type = whole.operands[param]->type;
+        whole.operands[i] = of_element(use, i);
     return build_value(use->flow->builder, whole);
+}
+
+static void classify_fields(struct use *use) {
+    const struct ir_graph *merge = &use->merge;
+    use->reads = ARENA_ARRAY(use->flow->builder->arena, field_set, merge->values.count);
+    for (int id = 0; id < merge->values.count; id++) {
+        const struct ir_value *value = merge->values.items[id];
+        if (value->kind == IR_ARGUMENT)
+            use->reads[id] = 1U << value->param % use->count;
+        for (int i = 0; i < value->operand_count; i++)
+            use->reads[id] |= use->reads[value->operands[i]->id];
+    }
+    for (int i = 0; i < use->count; i++) {
+        if (is_merged_by(merge, i, OG_ADD))
+            use->summed |= 1U << i;
+        if (is_merged_by(merge, i, OG_MIN) || is_merged_by(merge, i, OG_MAX) ||
+            is_merged_by(merge, i, OG_SELECT))
+            use->kept |= 1U << i;
+    }
+}
+
+// S ties with the element that it has an extreme from, and there `?` takes one side where the
+// equation needs half of each; a test of counts has no such tie. A field that passes through min or
+// max may be forgotten, unless it is the extreme itself.
+static bool is_kink(const struct use *use, const struct ir_value *value, int field) {
+    struct ir_value whole = field_of(use, field);
+    if (ir_is_operator(value, OG_SELECT))
+        return use->reads[value->operands[0]->id] & ~use->summed;
+    if (ir_is_operator(value, OG_MIN) || ir_is_operator(value, OG_MAX))
+        return has(use->reads[value->id], field) && plain_reduction(&whole) == IR_DECLARED;
+    return ir_is_operator(value, OG_BITCAST);
 }
 
 // A reverse pass over the merge, from one field.
 static void find_slopes(struct use *use, struct flow *merge, int field) {
     struct builder *b = merge->builder;
-    const struct ir_value *merged = merge->graph->stores.items[field].value;
-    merge->adjoints = ARENA_ARRAY(b->arena, polynomial, merge->graph->values.count);
+    const struct ir_value *merged = merged_field(&use->merge, field);
+    merge->adjoints = ARENA_ARRAY(b->arena, polynomial, use->merge.values.count);
     polynomial_add(b->arena, &merge->adjoints[merged->id], term_number(merged->type, 1));
     for (int id = merged->id; id >= 0; id--) {
-        const struct ir_value *value = merge->graph->values.items[id];
+        const struct ir_value *value = use->merge.values.items[id];
         if (merge->adjoints[id].count == 0)
             continue;
         if (value->kind == IR_ARGUMENT)
             use->slopes[field][value->param] =
                 polynomial_value(b, value->type, merge->adjoints[id]);
-        else if (ir_is_operator(value, OG_SELECT) || ir_is_operator(value, OG_BITCAST))
-            use->chooses[field] = true;
+        else if (is_kink(use, value, field))
+            use->kinked |= 1U << field;
         else
             flow_through(merge, value);
     }
 }
 
 static void differentiate_merge(struct use *use) {
-    struct ir_graph graph = ir_optimize(use->flow->builder->arena, &use->first->definition->merge);
-    struct flow merge = flow_new(&graph, use->flow->sums);
-    for (int id = 0; id < graph.values.count; id++) {
-        const struct ir_value *value = graph.values.items[id];
+    struct flow merge = flow_new(&use->merge, use->flow->sums);
+    for (int id = 0; id < use->merge.values.count; id++) {
+        const struct ir_value *value = use->merge.values.items[id];
+        merge.active[id] = use->reads[id] != 0;
         if (value->kind == IR_ARGUMENT)
-            merge.saved[id] = argument(use, value->param);
-        merge.active[id] = value->kind == IR_ARGUMENT;
-        for (int i = 0; i < value->operand_count; i++)
-            merge.active[id] |= merge.active[value->operands[i]->id];
+            merge.saved[id] = value->param < use->count
+                                  ? of_whole(use, value->param)
+                                  : of_element(use, value->param - use->count);
     }
     primal_copy(&merge);
     for (int i = 0; i < use->count; i++)
@@ -106,18 +153,39 @@ static void differentiate_merge(struct use *use) {
 // An unsolved field from which no other unsolved one is merged, or OG_NONE.
 static int next_field(const struct use *use) {
     for (int field = 0; field < use->count; field++) {
-        bool ready = !use->solved[field];
+        bool ready = !has(use->solved, field);
         for (int other = 0; other < use->count; other++)
-            ready &= other == field || use->solved[other] || !use->slopes[other][field];
+            ready &= other == field || has(use->solved, other) || !use->slopes[other][field];
         if (ready)
             return field;
     }
     return OG_NONE;
 }
 
+static void reach_elements(const struct use *use, int field, polynomial adjoint,
+                           struct term slope) {
+    if (flow_reaches(use->flow, use->first->operands[field]))
+        flow_to_operand(use->flow, use->first, field, adjoint, slope);
+}
+
+// The element that a field was kept from agrees with S in all the fields that decided it.
+static void reach_winners(const struct use *use, int field, field_set deciding) {
+    struct builder *b = use->flow->builder;
+    struct ir_value *wins = NULL;
+    for (int i = 0; i < use->count; i++) {
+        if (!has(deciding, i))
+            continue;
+        struct ir_value *agrees = build_binary(b, OG_EQ, of_element(use, i), of_whole(use, i));
+        wins = wins ? build_binary(b, OG_AND, wins, agrees) : agrees;
+    }
+    reach_elements(use, field, use->adjoints[field],
+                   share_of_winner(use->flow, use->first->operands[field]->type, wins,
+                                   ir_axis_set(&use->first->list)));
+}
+
 // Divides a field's adjoint by its entry in J. That goes to the elements through K, and is taken
 // from the fields that it is merged from.
-static void solve_field(struct use *use, int field) {
+static void substitute(struct use *use, int field) {
     const struct flow *flow = use->flow;
     struct arena *arena = flow->builder->arena;
     struct ir_value *const *slopes = use->slopes[field];
@@ -125,58 +193,68 @@ static void solve_field(struct use *use, int field) {
     flow_add(
         flow, &share, use->adjoints[field],
         term_divided(arena, term_number(slopes[field]->type, 1), term_of(arena, slopes[field])));
-    use->adjoints[field].count = 0;
     for (int i = 0; i < use->count; i++) {
-        if (i != field && slopes[i])
+        if (i != field && slopes[i]) {
             flow_add(flow, &use->adjoints[i], share, term_scaled(term_of(arena, slopes[i]), -1));
-        if (slopes[use->count + i] && flow_reaches(flow, use->first->operands[i]))
-            flow_to_operand(flow, use->first, i, share, term_of(arena, slopes[use->count + i]));
+            use->fed |= 1U << i;
+        }
+        if (slopes[use->count + i])
+            reach_elements(use, i, share, term_of(arena, slopes[use->count + i]));
     }
 }
 
 static const char *refusal(const struct use *use, int field, const char *why) {
     const struct ir_definition *definition = use->first->definition;
-    return arena_printf(use->flow->builder->arena,
-                        "'%s' has no gradient: 'merge' %s its field '%s'", definition->name, why,
-                        definition->fields[field]);
+    return arena_printf(use->flow->builder->arena, "'%s' has no gradient: its field '%s' %s",
+                        definition->name, definition->fields[field], why);
 }
 
-static const char *solve(struct use *use) {
-    for (int field; (field = next_field(use)) != OG_NONE; use->solved[field] = true) {
-        if (use->adjoints[field].count == 0)
-            continue;
-        if (use->chooses[field])
-            return refusal(use, field, "uses '?' or 'bitcast' for");
-        if (!use->slopes[field][field])
-            return refusal(use, field, "forgets the old values of");
-        solve_field(use, field);
-    }
-    for (int field = 0; field < use->count; field++)
-        if (use->adjoints[field].count)
-            return refusal(use, field, "goes round a cycle of fields to reach");
+// What another field adds to an adjoint varies with the element, and suits only the equation.
+static const char *solve_field(struct use *use, int field) {
+    field_set deciding = use->reads[merged_field(&use->merge, field)->id];
+    if (!has(use->fed, field) && plain_reduction(use->fields[field]) != IR_DECLARED)
+        flow_through(use->flow, use->fields[field]);
+    else if (!has(use->fed, field) && has(use->kept, field) && !(deciding & ~use->kept))
+        reach_winners(use, field, deciding);
+    else if (has(use->kinked, field))
+        return refusal(use, field, "is merged through '?', min, max or bitcast, and not by that alone");
+    else if (!use->slopes[field][field])
+        return refusal(use, field, "is not merged smoothly from its own old values");
+    else
+        substitute(use, field);
     return NULL;
 }
 
+static const char *solve(struct use *use) {
+    for (int field; (field = next_field(use)) != OG_NONE; use->solved |= 1U << field) {
+        const char *fault = use->adjoints[field].count ? solve_field(use, field) : NULL;
+        if (fault)
+            return fault;
+    }
+    for (int field = 0; field < use->count; field++)
+        if (!has(use->solved, field) && use->adjoints[field].count)
+            return refusal(use, field, "is among fields that are merged from each other");
+    return NULL;
+}
+
+static bool is_same_use(const struct ir_value *a, const struct ir_value *b) {
+    return a->definition == b->definition && ir_axis_set(&a->list) == ir_axis_set(&b->list) &&
+           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
+}
+
 const char *flow_through_fields(const struct flow *flow, const struct ir_value *field) {
-    struct use *use = &(struct use){flow, field, .count = field->operand_count};
-    bool plain = true;
+    struct use use = {flow, field, .count = field->operand_count};
     for (int id = 0; id < flow->graph->values.count; id++) {
         const struct ir_value *value = flow->graph->values.items[id];
         if (!is_same_use(value, field))
             continue;
         if (id < field->id)
             return NULL;
-        use->fields[value->param] = value;
-        plain &= flow->adjoints[id].count == 0 || plain_reduction(value) != IR_DECLARED;
+        use.fields[value->param] = value;
+        use.adjoints[value->param] = sums_resolve(flow->sums, flow->adjoints[id]);
     }
-    for (int i = 0; i < use->count; i++) {
-        if (use->fields[i] && plain)
-            flow_through(flow, use->fields[i]);
-        else if (use->fields[i])
-            use->adjoints[i] = sums_resolve(flow->sums, flow->adjoints[use->fields[i]->id]);
-    }
-    if (plain)
-        return NULL;
-    differentiate_merge(use);
-    return solve(use);
+    use.merge = ir_optimize(flow->builder->arena, &field->definition->merge);
+    classify_fields(&use);
+    differentiate_merge(&use);
+    return solve(&use);
 }

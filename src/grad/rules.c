@@ -216,16 +216,24 @@ static struct term of_product(const struct site *at) {
     return times(at, guard(at, alone, true), factor(at, others));
 }
 
-// Ties share equally. A saved extreme may have been rounded, and equal none of the elements, so
-// another is found: the negative of the opposite one.
+struct term share_of_winner(const struct flow *flow, opgen_type type, struct ir_value *wins,
+                            og_axis_set axes) {
+    struct builder *b = flow->builder;
+    struct term one = term_of(b->arena, build_either(b, type, wins, 1, 0));
+    one.over = axes;
+    struct term ties = sums_resolve(flow->sums, (polynomial){&one, 1, 1}).items[0];
+    return term_divided(b->arena, term_guard(b->arena, type, wins, true), ties);
+}
+
+// A saved extreme may have been rounded, and equal none of the elements, so another is found: the
+// negative of the opposite one.
 static struct term of_extreme(const struct site *at, enum ir_reduction reduction) {
     struct builder *b = at->b;
     struct ir_value *x = is_saved(at) ? build_unary(b, OG_NEG, at->x) : at->x;
     struct ir_value *extreme =
         is_saved(at) ? reduce(at, reduction == IR_MAX ? IR_MIN : IR_MAX, x) : at->result;
-    struct ir_value *wins = build_binary(b, OG_EQ, x, extreme);
-    struct ir_value *ties = reduce(at, IR_SUM, build_either(b, at->type, wins, 1, 0));
-    return divided(at, guard(at, wins, true), factor(at, ties));
+    return share_of_winner(at->flow, at->type, build_binary(b, OG_EQ, x, extreme),
+                           ir_axis_set(&at->value->list));
 }
 
 static struct term of_variance(const struct site *at) {
