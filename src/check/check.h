@@ -27,14 +27,19 @@ struct check_variant {
     int launches;
 };
 
+// The elements of a gradient that were held to finite differences.
+struct check_differences {
+    int agreeing, nonzero; // the second are among the first
+    int not_finite;        // although the differences are
+    int unjudged;          // the forward op is not smooth or not finite there
+};
+
 struct check_report {
     enum check_outcome outcome;
     int cases;
     double undecided; // how many cases' worth of results were too ill-conditioned to judge closely
     VECTOR(struct check_variant) variants;
-    // Of a derived op: the elements of its gradients that agree with finite differences, and those
-    // at which it is not smooth or not finite.
-    int differences, unjudged_differences;
+    struct check_differences differences; // of a derived op
     const char *failure;   // indented lines: what went wrong, and with which arguments
     const char *case_name; // of the failure, or NULL
 };

@@ -2,8 +2,8 @@
 // with floats kept in f64 and no cast rounding them, since differences of rounded values are noise.
 #include "check/trial.h"
 
+#include "grad/builder.h"
 #include "grad/grad.h"
-#include "ir/graph.h"
 #include "reference/reference.h"
 
 #include <math.h>
@@ -35,6 +35,7 @@ struct experiment {
     const struct subject *subject;
     const struct grad_param *roles;
     struct host_op forward, derived;
+    struct ir_graph stairs; // see stairs_of()
     struct trial trial;
     struct random random;
     double *unmoved[OG_MAX_PARAMS]; // the output that each cotangent is for
@@ -66,6 +67,31 @@ static struct ir_instance without_rounding(struct arena *arena, const struct ir_
             VECTOR_PUSH(arena, copy.graph.stores, store);
     }
     return copy;
+}
+
+static bool is_staircase(const struct ir_value *value) {
+    if (ir_is_operator(value, OG_CAST))
+        return og_type_is_float(value->operands[0]->type) && !og_type_is_float(value->target);
+    return ir_is_operator(value, OG_FLOOR) || ir_is_operator(value, OG_CEIL) ||
+           ir_is_operator(value, OG_ROUND) || ir_is_operator(value, OG_TRUNC);
+}
+
+// The forward's graph, but all it stores is the sum of what it rounds to whole numbers, in
+// `output`.
+static struct ir_graph stairs_of(struct arena *arena, const struct ir_instance *forward,
+                                 int output) {
+    struct builder b = {.arena = arena,
+                        .graph.values = without_rounding(arena, forward).graph.values};
+    struct ir_value *total = build_number(&b, OPGEN_F64, 0);
+    for (int id = 0; id < forward->graph.values.count; id++) {
+        if (!is_staircase(b.graph.values.items[id]))
+            continue;
+        struct ir_value *whole = build_cast(&b, OPGEN_F64, b.graph.values.items[id]);
+        whole = whole->axes ? build_reduction(&b, IR_SUM, whole, whole->axes) : whole;
+        total = build_binary(&b, OG_ADD, total, whole);
+    }
+    VECTOR_PUSH(arena, b.graph.stores, (struct ir_store){output, total});
+    return b.graph;
 }
 
 static void *elements_of(struct host_op *op, int param) {
@@ -184,7 +210,21 @@ static struct slope slope_over(struct experiment *e, int input, int64_t at, doub
     return slope;
 }
 
-enum finding { UNJUDGED, AGREES, DIFFERS };
+// Stairs that are finer than the step look like a slope, where the gradient is 0.
+static bool climbs_stairs(struct experiment *e, int input, int64_t at) {
+    struct host_op stairs = e->forward;
+    stairs.instance.graph = e->stairs;
+    double start = element(&stairs, input, at), heights[2];
+    for (int i = 0; i < 2; i++) {
+        set_element(&stairs, input, at, start + (i ? STEP : -STEP));
+        run(&stairs, e->arena);
+        heights[i] = element(&stairs, e->stairs.stores.items[0].param, 0);
+    }
+    set_element(&e->forward, input, at, start);
+    return fabs(heights[1] - heights[0]) > 0;
+}
+
+enum finding { UNJUDGED, NOT_FINITE, AGREES, DIFFERS };
 
 // Where the op is smooth, the derivative lies among the slopes of short chords to either side.
 static enum finding probe(struct experiment *e, int result, int64_t at, double *expected) {
@@ -192,7 +232,7 @@ static enum finding probe(struct experiment *e, int result, int64_t at, double *
     int input = e->roles[result].origin;
     double derived = element(&e->derived, result, at), least = INFINITY, most = -INFINITY;
     double scale = 1, noise = 0;
-    bool finite = isfinite(derived);
+    bool finite = true;
     for (int i = 0; i < COUNT_OF(steps) && finite; i++) {
         struct slope slope = slope_over(e, input, at, steps[i] * STEP);
         finite = isfinite(slope.value);
@@ -203,8 +243,12 @@ static enum finding probe(struct experiment *e, int result, int64_t at, double *
     }
     if (!finite || most - least + noise > MOST_BEND * scale)
         return UNJUDGED;
+    if (!isfinite(derived)) // as where sqrt is at 0, even if nothing moves it from there
+        return NOT_FINITE;
     *expected = (least + most) / 2;
-    return fabs(derived - *expected) <= most - least + noise + TOLERANCE * scale ? AGREES : DIFFERS;
+    if (fabs(derived - *expected) <= most - least + noise + TOLERANCE * scale)
+        return AGREES;
+    return climbs_stairs(e, input, at) ? UNJUDGED : DIFFERS;
 }
 
 static const char *describe(struct experiment *e, int result, int64_t at, double expected) {
@@ -234,8 +278,10 @@ static void probe_result(struct experiment *e, int result, struct check_report *
         int64_t at = count <= MOST_PROBES ? i : random_below(&e->random, (int)count);
         double expected = 0;
         enum finding finding = probe(e, result, at, &expected);
-        report->differences += finding == AGREES;
-        report->unjudged_differences += finding == UNJUDGED;
+        report->differences.agreeing += finding == AGREES;
+        report->differences.nonzero += finding == AGREES && expected != 0;
+        report->differences.not_finite += finding == NOT_FINITE;
+        report->differences.unjudged += finding == UNJUDGED;
         if (finding == DIFFERS) {
             report->outcome = CHECK_FAILED;
             report->failure = describe(e, result, at, expected);
@@ -263,13 +309,17 @@ void check_differences(struct arena *arena, const struct subject *subject,
     e->roles = derivation->params;
     e->forward.instance = without_rounding(arena, derivation->forward);
     e->derived.instance = without_rounding(arena, subject->source);
+    const struct grad_param *cotangent = e->roles;
+    while (cotangent->role != GRAD_COTANGENT)
+        cotangent++;
+    e->stairs = stairs_of(arena, derivation->forward, cotangent->origin);
     for (int number = 0, tried = 0, judged = 0;
          number < MOST_DRAWS && tried < MOST_TRIALS && judged < ENOUGH_TRIALS && !report->failure;
          number++) {
         if (!draw_small(subject, number, &e->trial))
             continue;
         struct arena scratch = {.out_of_memory = arena->out_of_memory};
-        int before = report->differences;
+        int before = report->differences.agreeing;
         e->random = random_stream(e->trial.seed, 0);
         bool finite = set_up(e, &scratch);
         for (int i = 0; finite && i < subject->source->signature.param_count; i++)
@@ -277,6 +327,6 @@ void check_differences(struct arena *arena, const struct subject *subject,
                 probe_result(e, i, report);
         arena_free(&scratch);
         tried++;
-        judged += report->differences > before;
+        judged += report->differences.agreeing > before;
     }
 }

@@ -70,6 +70,15 @@ static bool print_variants(const struct checking *checking, const struct check_r
     return all || !option_value(checking->cli, OPTION_ALL_VARIANTS);
 }
 
+static void print_differences(struct check_differences differences) {
+    if (differences.agreeing || differences.not_finite)
+        printf("; %d gradients agree with finite differences", differences.agreeing);
+    else
+        printf("; no drawn arguments were small and smooth enough for finite differences");
+    if (differences.not_finite)
+        printf(", and %d are infinite or NaN where those are finite", differences.not_finite);
+}
+
 static void print_success(struct checking *checking, const struct check_report *report,
                           bool derived) {
     int reached = 0;
@@ -78,10 +87,8 @@ static void print_success(struct checking *checking, const struct check_report *
     printf("%s: %d case%s agree%s, on %d of %d variants", checking->name, report->cases,
            report->cases == 1 ? "" : "s", report->cases == 1 ? "s" : "", reached,
            report->variants.count);
-    if (derived && report->differences)
-        printf("; %d gradients agree with finite differences", report->differences);
-    else if (derived && !checking->options.only_case)
-        printf("; no drawn arguments were small and smooth enough for finite differences");
+    if (derived && !checking->options.only_case)
+        print_differences(report->differences);
     if (report->undecided * 5 > report->cases)
         printf("; %d%% of the results were too ill-conditioned to judge closely",
                (int)(100 * report->undecided / report->cases));

@@ -10,8 +10,6 @@
 // singular J, and rules of its own.
 #include "grad/flow.h"
 
-#include <string.h>
-
 typedef unsigned field_set;
 
 static const struct ir_value *merged_field(const struct ir_graph *merge, int field) {
@@ -217,7 +215,8 @@ static const char *solve_field(struct use *use, int field) {
     else if (!has(use->fed, field) && has(use->kept, field) && !(deciding & ~use->kept))
         reach_winners(use, field, deciding);
     else if (has(use->kinked, field))
-        return refusal(use, field, "is merged through '?', min, max or bitcast, and not by that alone");
+        return refusal(use, field,
+                       "is merged through a bitcast, or a choice that does not just keep one side");
     else if (!use->slopes[field][field])
         return refusal(use, field, "is not merged smoothly from its own old values");
     else
@@ -237,16 +236,11 @@ static const char *solve(struct use *use) {
     return NULL;
 }
 
-static bool is_same_use(const struct ir_value *a, const struct ir_value *b) {
-    return a->definition == b->definition && ir_axis_set(&a->list) == ir_axis_set(&b->list) &&
-           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
-}
-
 const char *flow_through_fields(const struct flow *flow, const struct ir_value *field) {
     struct use use = {flow, field, .count = field->operand_count};
     for (int id = 0; id < flow->graph->values.count; id++) {
         const struct ir_value *value = flow->graph->values.items[id];
-        if (!is_same_use(value, field))
+        if (!ir_share_a_state(value, field))
             continue;
         if (id < field->id)
             return NULL;

@@ -101,13 +101,8 @@ static void read_output(struct pass *pass, int param) {
         struct term seed = term_of(b->arena, load);
         seed.over = load->axes & ~value->axes;
         polynomial_add(b->arena, &pass->flow.adjoints[value->id], seed);
-    } else if (load->axes == value->axes) {
+    } else if (load->axes == value->axes) { // one that repeats it would bring in more axes
         pass->flow.saved[value->id] = load;
-    } else {
-        sema_error(pass->sema, pass->params[param].span,
-                   "'%s' only repeats its value along %s, so it cannot stand in for it",
-                   pass->instance->signature.params[param].name,
-                   sema_axis_names(pass->sema, load->axes & ~value->axes));
     }
 }
 

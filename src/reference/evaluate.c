@@ -180,15 +180,14 @@ static void fill_reduction(struct evaluation *e, struct node *node) {
                                       gather_row(e, node, row), row->size);
 }
 
-// One evaluation serves all the fields of a state, which follow the first that is read.
+// One evaluation serves all the fields of a state.
 static void fill_fields(struct evaluation *e, struct node *first) {
     const struct ir_value *value = first->value;
     struct node *fields[IR_MAX_FIELDS];
     int count = 0;
     begin_walk(e, value->operands, value->operand_count);
-    for (struct node *node = first; node < e->end && count < value->operand_count - value->param;
-         node++)
-        if (node->value->definition)
+    for (struct node *node = first; node < e->end && count < IR_MAX_FIELDS; node++)
+        if (ir_share_a_state(node->value, value) && !node->table)
             add_table(e, fields[count++] = node);
     struct merger *merger = merger_new(e->arena, value->definition, first->leeway.none);
     const struct space *row = space_along(e, &value->list);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 opgen_type draw_type(struct generator *g) {
-    if (random_chance(&g->random, 65))
+    if (random_chance(&g->random, g->differentiable ? 85 : 65))
         return g->usual_type;
     return (opgen_type)random_between(&g->random, OPGEN_F16,
                                       g->arch >= 89 ? OPGEN_E5M2 : OPGEN_BOOL);
@@ -102,10 +102,9 @@ static struct value arithmetic(struct generator *g) {
         "$ & #",  "$ | #",     "$ ^ #",     "~$",        "$ << (# & 7)", "$ >> #", "$ << #",
         "$ >> 3", "$ * 3 + 1", "min($, #)", "max($, #)", "abs($)"};
     struct value first = as_number(g, take_value(g));
-    return fill(g,
-                og_type_is_float(first.type) ? RANDOM_PICK(&g->random, floats)
-                                             : RANDOM_PICK(&g->random, integers),
-                first);
+    const char *pattern = og_type_is_float(first.type) ? RANDOM_PICK(&g->random, floats)
+                                                       : RANDOM_PICK(&g->random, integers);
+    return fill(g, g->differentiable && strstr(pattern, "bitcast") ? "$ * #" : pattern, first);
 }
 
 static struct value function(struct generator *g) {
@@ -188,7 +187,10 @@ static struct value gather(struct generator *g) {
     axis &= 0 - axis;
     const char *name = axis_list(g, axis);
     struct value at = {.text = random_chance(&g->random, 50) ? "0" : "1"};
-    if (random_chance(&g->random, 30))
+    if (g->differentiable)
+        at.text =
+            random_chance(&g->random, 30) ? arena_printf(g->arena, "size(%s) - 1", name) : at.text;
+    else if (random_chance(&g->random, 30))
         at = (struct value){.text = arena_printf(g->arena, "index(%s) - 1", name), .axes = axis};
     else if (random_chance(&g->random, 70))
         at = as_integer(g, take_value(g));
@@ -225,6 +227,22 @@ static struct value reduction(struct generator *g) {
     return reduce(g, RANDOM_PICK(&g->random, names), value, g->reduced);
 }
 
+// As fill(), where % stands for some of the value's axes, which are left in `reduced`.
+static struct value fill_over(struct generator *g, const char *const *patterns, int count) {
+    struct value value = as_float(g, take_value(g));
+    if (!value.axes)
+        return value;
+    g->reduced = draw_subset(g, value.axes);
+    const char *list = axis_list(g, g->reduced);
+    struct text pattern = {.arena = g->arena};
+    for (const char *c = patterns[random_below(&g->random, count)]; *c; c++)
+        if (*c == '%')
+            text_put(&pattern, list);
+        else
+            text_append(&pattern, c, 1);
+    return fill(g, text_string(&pattern), value);
+}
+
 // The forms that the scheduler merges into one round.
 static struct value normalisation(struct generator *g) {
     static const char *const patterns[] = {
@@ -233,18 +251,16 @@ static struct value normalisation(struct generator *g) {
         "$ * rsqrt(mean($ * $ over %) + 0.01)",
         "$ - sum($ * # over %) * #",
     };
-    struct value value = as_float(g, take_value(g));
-    if (!value.axes)
-        return value;
-    g->reduced = draw_subset(g, value.axes);
-    const char *list = axis_list(g, g->reduced);
-    struct text pattern = {.arena = g->arena};
-    for (const char *c = RANDOM_PICK(&g->random, patterns); *c; c++)
-        if (*c == '%')
-            text_put(&pattern, list);
-        else
-            text_append(&pattern, c, 1);
-    return fill(g, text_string(&pattern), value);
+    return fill_over(g, patterns, COUNT_OF(patterns));
+}
+
+static struct value declared_reduction(struct generator *g) {
+    static const char *const patterns[] = {"spread($ over %)",        "average($ over %)",
+                                           "covariance($, # over %)", "soft_mean($, # over %)",
+                                           "at_peak($, # over %)",    "at_peak(#, $ over %)"};
+    struct value value = fill_over(g, patterns, COUNT_OF(patterns));
+    value.axes &= ~g->reduced;
+    return value;
 }
 
 struct value draw_expression(struct generator *g) {
@@ -252,5 +268,7 @@ struct value draw_expression(struct generator *g) {
         arithmetic, arithmetic, arithmetic, arithmetic, arithmetic,    arithmetic, arithmetic,
         function,   function,   condition,  selection,  selection,     conversion, position,
         gather,     reduction,  reduction,  reduction,  normalisation, reduction};
+    if (g->differentiable && random_chance(&g->random, 8))
+        return declared_reduction(g);
     return RANDOM_PICK(&g->random, kinds)(g);
 }

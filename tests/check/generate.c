@@ -3,7 +3,8 @@
 
 struct signature {
     struct text inputs, outputs, stores;
-    int fixed_extent; // of P, until it has been declared
+    struct text varied, saved; // the lists of a `grad`
+    int fixed_extent;          // of P, until it has been declared
     int output_count;
 };
 
@@ -49,10 +50,23 @@ static const char *tensor_type(struct generator *g, struct signature *signature,
     return arena_printf(g->arena, "%s[%s]", og_type_name(type), dimensions(g, signature, axes));
 }
 
+static void add_to_list(struct text *list, const char *name) {
+    text_printf(list, "%s%s", list->length ? ", " : "", name);
+}
+
+static void offer_gradient(struct generator *g, struct signature *signature, struct value input) {
+    if (g->differentiable && og_type_is_float(input.type) &&
+        (!signature->varied.length || random_chance(&g->random, 85)))
+        add_to_list(&signature->varied, input.text);
+}
+
 static void add_input(struct generator *g, struct signature *signature, unsigned axes,
                       const char *fallback) {
     struct value tensor = {arena_printf(g->arena, "x%d", g->tensors.count), draw_type(g), axes,
                            false};
+    if (g->differentiable && g->tensors.count == 0)
+        tensor.type = g->usual_type;
+    offer_gradient(g, signature, tensor);
     text_printf(&signature->inputs, "    %s: %s%s,\n", tensor.text,
                 tensor_type(g, signature, tensor.type, axes),
                 tensor.type == OPGEN_BOOL ? "" : fallback);
@@ -97,6 +111,7 @@ static void add_inputs(struct generator *g, struct signature *signature) {
         bool has_default = scalar.type != OPGEN_BOOL && random_chance(&g->random, 50);
         text_printf(&signature->inputs, "    %s: %s%s,\n", scalar.text, og_type_name(scalar.type),
                     has_default ? " = 3" : "");
+        offer_gradient(g, signature, scalar);
         VECTOR_PUSH(g->arena, g->values, scalar);
     }
     if (main & AXIS(G))
@@ -131,6 +146,8 @@ static void add_output(struct generator *g, struct signature *signature, struct 
     int number = signature->output_count++;
     opgen_type type = random_chance(&g->random, 50) ? value.type : draw_type(g);
     unsigned axes = value.axes | (random_chance(&g->random, 12) ? draw_subset(g, g->axes) : 0);
+    bool needs_gradient = g->differentiable && number == 0;
+    type = needs_gradient ? g->usual_type : type;
     const char *declared = tensor_type(g, signature, type, axes);
     if (!og_type_is_float(type) || !og_type_is_float(value.type))
         value = cast_value(g, value, type);
@@ -141,27 +158,35 @@ static void add_output(struct generator *g, struct signature *signature, struct 
         return;
     }
     text_printf(&signature->outputs, "    y%d%s: %s,\n", number,
-                random_chance(&g->random, number ? 50 : 10) ? "?" : "", declared);
+                !needs_gradient && random_chance(&g->random, number ? 50 : 10) ? "?" : "",
+                declared);
+    if (g->differentiable && axes == value.axes && random_chance(&g->random, 40))
+        add_to_list(&signature->saved, arena_printf(g->arena, "y%d", number));
     text_printf(&signature->stores, "    y%d = %s;\n", number, value.text);
 }
 
 // The last value, and the latest few that nothing uses.
 static void add_outputs(struct generator *g, struct signature *signature, int first_computed) {
     for (int i = g->values.count - 1; i >= first_computed && signature->output_count < 4; i--)
-        if (!g->values.items[i].used || !signature->output_count || random_chance(&g->random, 8))
+        if (!g->values.items[i].used || !signature->output_count ||
+            random_chance(&g->random, g->differentiable ? 25 : 8))
             add_output(g, signature, g->values.items[i]);
 }
 
-const char *generate_op(struct arena *arena, uint64_t seed, int arch) {
+static const char *generate(struct arena *arena, uint64_t seed, int arch, bool differentiable) {
     static const opgen_type usual_types[] = {OPGEN_F32, OPGEN_F32,  OPGEN_F32, OPGEN_F16,
                                              OPGEN_F64, OPGEN_BF16, OPGEN_I32, OPGEN_I8};
-    struct generator g = {
-        .arena = arena, .random = random_stream(seed, 0), .arch = arch, .body.arena = arena};
+    struct generator g = {arena, random_stream(seed, differentiable), arch, differentiable,
+                          .body.arena = arena};
     struct signature signature = {.inputs.arena = arena,
                                   .outputs.arena = arena,
                                   .stores.arena = arena,
+                                  .varied.arena = arena,
+                                  .saved.arena = arena,
                                   .fixed_extent = random_between(&g.random, 2, 5)};
-    g.usual_type = RANDOM_PICK(&g.random, usual_types);
+    do
+        g.usual_type = RANDOM_PICK(&g.random, usual_types);
+    while (differentiable && !og_type_is_float(g.usual_type));
     add_inputs(&g, &signature);
     struct value inout =
         random_chance(&g.random, 25) ? add_inout(&g, &signature) : (struct value){0};
@@ -171,7 +196,20 @@ const char *generate_op(struct arena *arena, uint64_t seed, int arch) {
     if (inout.text)
         assign_inout(&g, &signature, inout);
     add_outputs(&g, &signature, first_computed);
-    return arena_printf(arena, "op random(\n%s) -> (\n%s) {\n%s%s}\n",
-                        text_string(&signature.inputs), text_string(&signature.outputs),
-                        text_string(&g.body), text_string(&signature.stores));
+    const char *op = arena_printf(arena, "op random(\n%s) -> (\n%s) {\n%s%s}\n",
+                                  text_string(&signature.inputs), text_string(&signature.outputs),
+                                  text_string(&g.body), text_string(&signature.stores));
+    if (!differentiable)
+        return op;
+    return arena_printf(arena, "import \"reductions.op\";\n%sgrad derived of random(%s)%s%s;\n", op,
+                        text_string(&signature.varied), signature.saved.length ? " using " : "",
+                        text_string(&signature.saved));
+}
+
+const char *generate_op(struct arena *arena, uint64_t seed, int arch) {
+    return generate(arena, seed, arch, false);
+}
+
+const char *generate_gradient(struct arena *arena, uint64_t seed, int arch) {
+    return generate(arena, seed, arch, true);
 }

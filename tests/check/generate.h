@@ -8,6 +8,9 @@
 
 // The source of one op, named `random`, that compiles for the target `arch`.
 const char *generate_op(struct arena *arena, uint64_t seed, int arch);
+// Such an op that has a gradient, then its `grad`, named `derived`. It imports
+// reductions.op from tests/grad.
+const char *generate_gradient(struct arena *arena, uint64_t seed, int arch);
 
 // What generate.c, which writes the signature, shares with expressions.c.
 
@@ -28,6 +31,7 @@ struct generator {
     struct arena *arena;
     struct random random;
     int arch;
+    bool differentiable; // mostly floats, declared reductions, and nothing without a gradient
     opgen_type usual_type;
     unsigned axes;                // all that the op has
     unsigned reduced;             // by the latest reduction

@@ -15,12 +15,14 @@ check_host_sources += tests/check/host.h
 # It needs no cmocka.
 check_PROGRAMS += tests/check/property
 TESTS += tests/check/property
-tests_check_property_SOURCES = tests/check/property.c
-tests_check_property_SOURCES += tests/check/device.h
-tests_check_property_SOURCES += tests/check/expressions.c
-tests_check_property_SOURCES += tests/check/generate.c
-tests_check_property_SOURCES += tests/check/generate.h
+tests_check_property_SOURCES = tests/check/property.c $(check_property_sources)
 tests_check_property_LDADD = $(internal_libs) -lm
+
+check_property_sources = tests/check/expressions.c
+check_property_sources += tests/check/generate.c
+check_property_sources += tests/check/generate.h
+check_property_sources += tests/check/seeds.c
+check_property_sources += tests/check/seeds.h
 
 # Each file of the library is a test.
 TESTS += $(dist_ops_DATA)

@@ -29,6 +29,7 @@ EXTRA_DIST += \
 	tests/language/fuzz.dict \
 	tests/language/messages/functions.op \
 	tests/language/messages/habits.op \
+	tests/language/messages/gradients.op \
 	tests/language/messages/reductions.op \
 	tests/language/messages/signatures.op \
 	tests/language/messages/syntax.op \

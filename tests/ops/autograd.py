@@ -2,11 +2,9 @@
 
 import functools
 import math
-import tempfile
 import unittest
-from pathlib import Path
 
-from support import FLOATS, ON_GPU, SOURCE, ULP, import_torch, library, opgen
+from support import FLOATS, ON_GPU, ULP, compiled, import_torch, library, opgen
 
 torch = import_torch()
 functional = torch.nn.functional
@@ -30,12 +28,6 @@ def gradients(function, inputs, dy):
 
 def pair(file, forward, backward, dtype="f64"):
     return opgen.differentiable(library(file, forward, dtype), library(file, backward, dtype))
-
-
-def compiled(source):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "case.op").write_text(source)
-        return opgen.compile(Path(folder, "case.op"), include=[SOURCE / "ops"])
 
 
 class Library(unittest.TestCase):

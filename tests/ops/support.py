@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 SOURCE = Path(os.environ["top_srcdir"])
@@ -47,6 +48,14 @@ def library(file, name, dtype="f32"):
     arch = "sm_89" if file == "fp8" else None
     types = {"T": dtype} if dtype else {}
     return opgen.compile(SOURCE / "ops" / f"{file}.op", ops=name, types=types, arch=arch)[name]
+
+
+def compiled(source):
+    """The module of this text, which may import the library and tests/grad/reductions.op."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "case.op")
+        path.write_text(source)
+        return opgen.compile(path, include=[SOURCE / "ops", SOURCE / "tests" / "grad"])
 
 
 def store(values, dtype="f32"):

@@ -1,0 +1,29 @@
+// The command line of a property test, whose ops come from seeds:
+//
+//     PROGRAM [FIRST_SEED COUNT]    checks a range of ops
+//     PROGRAM --print SEED          prints one's source
+#ifndef OPGEN_TESTS_CHECK_SEEDS_H
+#define OPGEN_TESTS_CHECK_SEEDS_H
+
+#include "check/check.h"
+#include "emit/compile.h"
+
+struct property {
+    const char *program;
+    const char *(*generate)(struct arena *arena, uint64_t seed, int arch);
+    // `options` has the op's source and its target.
+    struct check_report (*check)(struct arena *arena, uint64_t seed,
+                                 struct compile_options options);
+    // Without arguments: this many from 1. A driver takes seconds to compile what the simulator
+    // reads at once.
+    int sim_count, gpu_count;
+    const uint64_t *kept_seeds; // and these, which once found a fault; ends with 0
+};
+
+bool device_is_gpu(void);
+// NULL, once it has printed why, if the source does not compile or load.
+opgen_module *compile_and_load(struct arena *arena, const struct compile_options *options,
+                               struct compilation *compiled);
+int property_main(const struct property *property, int argc, char **argv);
+
+#endif

@@ -1,0 +1,92 @@
+# shellcheck shell=sh
+# Derived ops through the opgen program: finite differences, printed source and fusion.
+. "$top_srcdir/tests/lib.sh"
+
+# differ SHAPE EXPRESSION...: each gradient is finite, and agrees with finite differences, both when
+# it computes the result again and when it is given it. `b` is positive, and lacks an axis.
+differ() {
+    shape=$1 n=0
+    shift
+    echo 'import "reductions.op";' >all.op
+    for expression; do
+        n=$((n + 1))
+        cat >>all.op <<END
+op f$n(a: f64[N, C], w: f64[C]) -> (y: f64[$shape]) { b = abs(w) + 0.5; y = $expression; }
+grad again$n of f$n(a, w);
+grad saved$n of f$n(a, w) using y;
+END
+    done
+    "$OPGEN" check all.op -I "$top_srcdir/tests/grad" --cases 1 --large 0 >out 2>warnings ||
+        fail "$(cat out warnings)"
+    judged=$(grep -cE '; [1-9][0-9]+ gradients agree with finite differences($|;)' out)
+    [ "$judged" = $((2 * n)) ] || fail "$(cat out)"
+}
+
+every_function_agrees_with_finite_differences() {
+    differ 'N, C' '-a / b - a * b' 'fma(a, b, a)' 'abs(a) * copysign(b, a) + copysign(a, -b)' \
+        'min(a, b) + 2 * max(a, b) + 3 * clamp(a, -b, b)' 'a > b ? a * a : b' \
+        'sqrt(a * a + b)' 'rsqrt(a * a + b)' 'exp(a / b)' 'exp2(a / b)' 'expm1(a / b)' \
+        'log(a * a + b)' 'log2(a * a + b)' 'log1p(a * a * b)' 'pow(b, a)' 'pow(a * b, 3)' \
+        'pow(a * a + b, -1.5)' 'sin(a * b)' 'cos(a * b)' 'tanh(a * b)' 'erf(a * b)' \
+        'erfc(a * b)' 'sigmoid(a * b)' 'f32(a) * bf16(b)' 'a * floor(b) + b * sign(a)'
+}
+
+every_reduction_agrees_with_finite_differences() {
+    differ N 'sum(a * b over C)' 'prod(a * b over C)' 'mean(a * b over C)' 'var(a * b over C)' \
+        'norm2(a * b over C)' 'logsumexp(a * b over C)' 'min(a * b over C)' 'max(a * b over C)' \
+        'spread(a * b over C)' 'covariance(a, b over C)' 'average(a * b over C)' \
+        'weighted_mean(a, b over C)' 'soft_mean(a, b over C)' 'at_peak(a, a * b over C)' \
+        'hypotenuse(a * b over C)' 'mixture(a * b over C)'
+}
+
+check_tells_of_gradients_that_are_not_finite() {
+    cat >flat.op <<'END'
+op f(x: f32[N, C = 1]) -> (y: f32[N]) { y = sqrt(var(x over C)); }
+grad g of f(x);
+END
+    "$OPGEN" check flat.op --op g --cases 1 --large 0 >out
+    contains out 'are infinite or NaN where those are finite'
+}
+
+# FILE:NAME, for each NAME_vjp that has a NAME_backward beside it.
+FORWARDS='batchnorm:batchnorm layernorm:layernorm rmsnorm:rmsnorm groupnorm:groupnorm
+          softmax:softmax activation:swiglu'
+
+printed_source_is_the_same_op() {
+    for pair in $FORWARDS; do
+        file=$top_srcdir/ops/${pair%:*}.op op=${pair#*:}_vjp
+        "$OPGEN" "$file" --op "$op" --dump grad >printed.op
+        "$OPGEN" printed.op --dump ir 2>warnings >printed.ir
+        [ ! -s warnings ] || fail "$(cat warnings)"
+        "$OPGEN" "$file" --op "$op" --dump ir >derived.ir
+        operations derived.ir >derived
+        operations printed.ir | diff derived -
+    done
+}
+
+# The lines of an IR dump, without the numbers of its values.
+operations() {
+    sed 's/%[0-9]*/%/g' "$1" | sort
+}
+
+# What each kernel of an op reads, writes and reduces, and its variants' templates. A mean costs
+# what a sum does.
+kernels() {
+    "$OPGEN" "$1" --op "$2" --type T=bf16 --dump schedule |
+        sed -E 's/^  variant .*_([a-z]+)_[0-9]+x[0-9]+ (keeps [^]]*\]).*/\1 \2/; t
+                s/\[.*//; s/: mean$/: sum/' |
+        awk '/kernel over/ { kernel++ } { print kernel, $0 }' | sort
+}
+
+derived_ops_fuse_as_the_written_ones() {
+    for pair in $FORWARDS; do
+        file=$top_srcdir/ops/${pair%:*}.op
+        kernels "$file" "${pair#*:}_backward" >written
+        contains written 'writes dx'
+        kernels "$file" "${pair#*:}_vjp" | diff written -
+    done
+}
+
+check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
+    check_tells_of_gradients_that_are_not_finite printed_source_is_the_same_op \
+    derived_ops_fuse_as_the_written_ones

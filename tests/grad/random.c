@@ -1,0 +1,60 @@
+// The gradients of random ops must agree with finite differences. Their kernels must agree with the
+// reference, and so must those of the source that `--dump grad` prints.
+#include "../check/generate.h"
+#include "../check/seeds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_derived(const struct og_signature *signature, void *context) {
+    (void)context;
+    return strcmp(signature->name, "derived") == 0;
+}
+
+// Holds the printed op's kernels to the graph that it was printed from.
+static struct check_report check_printed(struct arena *arena, uint64_t seed,
+                                         struct compile_options source,
+                                         struct compilation *derived) {
+    struct compilation compiled;
+    struct ir_instance graph = *derived->instances[0];
+    graph.derivation = NULL;
+    source.text = text_string(&derived->dump);
+    opgen_module *module = compile_and_load(arena, &source, &compiled);
+    struct check_report report = {.outcome = CHECK_FAILED, .failure = ""};
+    if (module)
+        report = check_instance(arena, module, 0, &graph,
+                                &(struct check_options){.seed = seed, .cases = 2});
+    opgen_module_free(module);
+    if (report.failure)
+        report.failure = arena_printf(arena, "as printed:\n%s%s", source.text, report.failure);
+    return report;
+}
+
+static struct check_report check_gradient(struct arena *arena, uint64_t seed,
+                                          struct compile_options source) {
+    struct compilation compiled;
+    const char *top = getenv("top_srcdir");
+    const char *folders[] = {arena_printf(arena, "%s/tests/grad", top ? top : "."), NULL};
+    source.import_dirs = folders;
+    source.wanted = is_derived;
+    source.dump = STAGE_GRAD;
+    opgen_module *module = compile_and_load(arena, &source, &compiled);
+    if (!module)
+        return (struct check_report){.outcome = CHECK_FAILED};
+    struct check_report report = check_instance(arena, module, 0, compiled.instances[0],
+                                                &(struct check_options){.seed = seed, .cases = 4});
+    opgen_module_free(module);
+    if (report.outcome != CHECK_PASSED)
+        return report;
+    struct check_report printed = check_printed(arena, seed, source, &compiled);
+    return printed.outcome == CHECK_PASSED ? report : printed;
+}
+
+int main(int argc, char **argv) {
+    enum { STATE_WHOSE_FIELDS_ARE_APART = 81 };
+    static const uint64_t kept[] = {STATE_WHOSE_FIELDS_ARE_APART, 0};
+    static const struct property property = {"random",        generate_gradient,
+                                             check_gradient,  .sim_count = 80,
+                                             .gpu_count = 10, .kept_seeds = kept};
+    return property_main(&property, argc, argv);
+}
