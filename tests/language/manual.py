@@ -1,4 +1,4 @@
-"""Runs the examples of docs/language.md.
+"""Runs the examples of docs/language.md and docs/gradients.md.
 
 An `op` block must compile without a word, unless an `error` block follows it with the exact
 messages. A `call` block runs it: `in` lines are arguments and `out` lines are results.
@@ -18,7 +18,10 @@ except ImportError:
     print("SKIP: numpy is missing")
     sys.exit(1 if os.environ.get("CI") == "true" else 77)
 
-MANUAL = Path(os.environ["top_srcdir"], "docs", "language.md").read_text(encoding="utf-8")
+MANUAL = "".join(
+    Path(os.environ["top_srcdir"], "docs", page).read_text(encoding="utf-8")
+    for page in ("language.md", "gradients.md")
+)
 EXAMPLE = re.compile(
     r"^```op\n(.*?)^```\n(?:```(call|error)\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL
 )
