@@ -29,6 +29,7 @@ static _Noreturn void give_up(const struct arena *arena) {
 void *arena_alloc(struct arena *arena, size_t count, size_t size) {
     if (size && count > SIZE_MAX / 2 / size)
         give_up(arena);
+    arena->requested += count * size;
     size_t bytes = (count * size + GRAIN - 1) / GRAIN * GRAIN;
     struct arena_chunk *chunk = arena->chunks;
     if (!chunk || chunk->size - chunk->used < bytes) {

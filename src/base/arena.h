@@ -7,6 +7,7 @@
 struct arena {
     struct arena_chunk *chunks;
     void (*out_of_memory)(void); // must not return; NULL aborts
+    size_t requested;            // bytes, in all its life
 };
 
 // Zeroed memory. Never NULL.

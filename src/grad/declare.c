@@ -133,10 +133,8 @@ static struct ir_instance *new_instance(const struct declaration *d,
     *derivation = d->derivation;
     derivation->forward = forward;
     struct ir_instance *instance = ARENA_NEW(arena, struct ir_instance);
-    *instance = (struct ir_instance){.signature = forward->signature,
-                                     .comment = source_comment_above(arena, d->grad->declaration),
-                                     .span = d->grad->name.span,
-                                     .derivation = derivation};
+    *instance = (struct ir_instance){
+        .signature = forward->signature, .span = d->grad->name.span, .derivation = derivation};
     struct og_signature *signature = &instance->signature;
     signature->name = d->grad->name.text;
     signature->param_count = d->count;
@@ -205,7 +203,9 @@ void grad_declare(struct sema *sema, const struct ast_grad *grad, const struct a
         return;
     const char *heading =
         grad_heading(sema->arena, derived.instances.items, derived.instances.count);
+    const char *comment = source_comment_above(sema->arena, grad->declaration);
     for (int i = 0; i < derived.instances.count; i++) {
+        derived.instances.items[i]->comment = comment;
         derived.instances.items[i]->declaration = heading;
         VECTOR_PUSH(sema->arena, program->instances, derived.instances.items[i]);
     }

@@ -13,6 +13,7 @@ struct pass {
     struct sums sums;
     struct flow flow;
     polynomial results[OG_MAX_PARAMS]; // by the forward's parameters
+    int steps;                         // that it has been charged
 };
 
 static void refuse(const struct pass *pass, struct span span, const char *why) {
@@ -151,6 +152,15 @@ static void visit(struct pass *pass, const struct ir_value *value, const bool *f
         refuse(pass, value->span, fault);
 }
 
+// The algebra's work is in proportion to the memory that it takes.
+static bool pay(struct pass *pass) {
+    enum { BYTES_IN_A_STEP = 1024 };
+    int before = pass->steps;
+    pass->steps =
+        pass->builder.graph.values.count + (int)(pass->builder.arena->requested / BYTES_IN_A_STEP);
+    return sema_spend(pass->sema, pass->steps - before, pass->instance->span);
+}
+
 static bool derive(struct pass *pass) {
     int errors = pass->sema->errors;
     find_active(pass);
@@ -158,13 +168,13 @@ static bool derive(struct pass *pass) {
     for_each(pass, GRAD_SAVED, read_output);
     primal_copy(&pass->flow);
     const bool *fixed = find_fixed(pass->builder.arena, &pass->forward);
-    for (int id = pass->forward.values.count - 1; id >= 0; id--)
+    for (int id = pass->forward.values.count - 1; id >= 0 && pay(pass); id--)
         if (pass->flow.active[id])
             visit(pass, pass->forward.values.items[id], fixed);
     if (pass->sema->errors != errors)
         return false;
     for_each(pass, GRAD_RESULT, store_result);
-    if (!sema_spend(pass->sema, pass->builder.graph.values.count, pass->instance->span))
+    if (!pay(pass))
         return false;
     pass->instance->graph = ir_optimize(pass->sema->arena, &pass->builder.graph);
     for_each(pass, GRAD_SAVED, warn_if_unread);

@@ -8,8 +8,16 @@ struct term term_number(opgen_type type, double number) {
     return (struct term){.type = type, .coefficient = number};
 }
 
+// Terms are many and short, so none is left to grow.
+static struct term with_room(struct arena *arena, opgen_type type, double number, int factors) {
+    struct term term = term_number(type, number);
+    term.factors.items = ARENA_ARRAY(arena, struct factor, factors);
+    term.factors.capacity = factors;
+    return term;
+}
+
 struct term term_power(struct arena *arena, struct ir_value *value, int power) {
-    struct term term = term_number(value->type, 1);
+    struct term term = with_room(arena, value->type, 1, 1);
     if (power)
         VECTOR_PUSH(arena, term.factors, (struct factor){value, power});
     return term;
@@ -41,8 +49,8 @@ struct term term_scaled(struct term term, double number) {
 
 // a * b^sign
 static struct term merge(struct arena *arena, struct term a, struct term b, int sign) {
-    struct term product = term_number(a.type, sign > 0 ? a.coefficient * b.coefficient
-                                                       : a.coefficient / b.coefficient);
+    double number = sign > 0 ? a.coefficient * b.coefficient : a.coefficient / b.coefficient;
+    struct term product = with_room(arena, a.type, number, a.factors.count + b.factors.count);
     product.over = a.over | b.over;
     for (int i = 0, j = 0; i < a.factors.count || j < b.factors.count;) {
         int order = i == a.factors.count ? 1
@@ -73,7 +81,8 @@ struct term term_divided(struct arena *arena, struct term a, struct term divisor
 }
 
 struct term term_without(struct arena *arena, struct term term, const struct ir_value *value) {
-    struct term rest = {term.type, term.coefficient, .over = term.over};
+    struct term rest = with_room(arena, term.type, term.coefficient, term.factors.count);
+    rest.over = term.over;
     for (int i = 0; i < term.factors.count; i++)
         if (term.factors.items[i].value != value)
             VECTOR_PUSH(arena, rest.factors, term.factors.items[i]);
@@ -111,7 +120,7 @@ int term_compare(struct term a, struct term b) {
 }
 
 void polynomial_add(struct arena *arena, polynomial *sum, struct term term) {
-    polynomial result = {0};
+    polynomial result = {ARENA_ARRAY(arena, struct term, sum->count + 1), 0, sum->count + 1};
     int i = 0;
     while (i < sum->count && term_compare(sum->items[i], term) < 0)
         VECTOR_PUSH(arena, result, sum->items[i++]);

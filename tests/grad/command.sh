@@ -48,6 +48,15 @@ END
     contains out 'are infinite or NaN where those are finite'
 }
 
+a_huge_derivation_is_refused() {
+    awk 'BEGIN {
+        print "op f(a0: f64[N]) -> (y: f64[N]) {"
+        for (i = 0; i < 6000; i++) printf "a%d = a%d * a%d + a%d;\n", i + 1, i, i, i
+        print "y = a6000; }\ngrad g of f(a0);"
+    }' >huge.op
+    refuses 1 'huge.op:6003:6: error: this op is too large' "$OPGEN" huge.op --op g -o huge.ptx
+}
+
 # FILE:NAME, for each NAME_vjp that has a NAME_backward beside it.
 FORWARDS='batchnorm:batchnorm layernorm:layernorm rmsnorm:rmsnorm groupnorm:groupnorm
           softmax:softmax activation:swiglu'
@@ -88,5 +97,5 @@ derived_ops_fuse_as_the_written_ones() {
 }
 
 check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
-    check_tells_of_gradients_that_are_not_finite printed_source_is_the_same_op \
-    derived_ops_fuse_as_the_written_ones
+    check_tells_of_gradients_that_are_not_finite a_huge_derivation_is_refused \
+    printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones
