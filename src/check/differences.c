@@ -52,17 +52,18 @@ static struct ir_instance without_rounding(struct arena *arena, const struct ir_
             param->type = OPGEN_F64;
         }
     }
+    struct ir_value **copies = ARENA_ARRAY(arena, struct ir_value *, source->graph.values.count);
     for (int id = 0; id < source->graph.values.count; id++) {
         struct ir_value value = *source->graph.values.items[id];
         for (int i = 0; i < value.operand_count; i++)
-            value.operands[i] = copy.graph.values.items[value.operands[i]->id];
+            value.operands[i] = copies[value.operands[i]->id];
         if (ir_is_operator(&value, OG_CAST) && og_type_is_float(value.target))
             value.target = OPGEN_F64;
-        ir_append(arena, &copy.graph, &value);
+        copies[id] = ir_append(arena, &copy.graph, &value);
     }
     for (int i = 0; i < source->graph.stores.count; i++) {
         struct ir_store store = source->graph.stores.items[i];
-        store.value = copy.graph.values.items[store.value->id];
+        store.value = copies[store.value->id];
         if (!copy.signature.params[store.param].read) // an inout keeps its value for the next run
             VECTOR_PUSH(arena, copy.graph.stores, store);
     }

@@ -271,8 +271,7 @@ struct term derivative(const struct flow *flow, const struct ir_value *value, in
                       value->type,
                       .x = primal_value(flow, value->operands[operand]),
                       .result = primal_value(flow, value)};
-    if (value->operand_count == 2)
-        at.other = primal_value(flow, value->operands[1 - operand]);
+    at.other = value->operand_count == 2 ? primal_value(flow, value->operands[1 - operand]) : at.x;
     if (value->kind != IR_REDUCE)
         return of_operator(&at);
     return operand == value->param ? of_reduction(&at, plain_reduction(value)) : number(&at, 0);

@@ -96,6 +96,23 @@ derived_ops_fuse_as_the_written_ones() {
     done
 }
 
+needless_reads_and_sums_are_spared() {
+    cat >spared.op <<'END'
+import "softmax.op";
+import "rotary.op";
+grad of_log of log_softmax(x) using y;
+grad of_masked of masked_softmax(x) using y;
+grad of_causal of causal_softmax(x) using y;
+grad of_rotary of rotary(x);
+END
+    set -- spared.op -I "$top_srcdir/ops" --type T=f32
+    "$OPGEN" check "$@" --cases 1 --large 0 >out
+    [ "$(grep -c 'gradients agree with finite differences$' out)" = 4 ] || fail "$(cat out)"
+    "$OPGEN" "$@" --dump schedule >schedule
+    [ "$(grep -c 'reads x' schedule) $(grep -c ' round ' schedule)" = '0 3' ] || fail "$(cat schedule)"
+}
+
 check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
     check_tells_of_gradients_that_are_not_finite a_huge_derivation_is_refused \
-    printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones
+    printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones \
+    needless_reads_and_sums_are_spared
