@@ -95,6 +95,7 @@ struct og_variant {
     og_operand_set resident; // kept in shared memory between passes
     og_operand_set strict;   // these move in whole packs only; others may repeat one element
     og_operand_set loose;    // and these may be loose
+    og_operand_set steady;   // inputs that may not move along the loop, and are loaded once a tile
     int leader;              // the operand to whose alignment runs may be trimmed, or OG_NONE
     bool staged;             // a large team may meet twice: in groups, and then as a whole
     int state_bytes;         // of the largest round's partial result for one row

@@ -41,6 +41,7 @@ static void code_since_format_2(struct og_codec *codec, const struct og_kernel *
     if (codec->version < 2)
         return;
     og_code_u64(codec, &variant->loose);
+    og_code_u64(codec, &variant->steady);
     og_code_int(codec, &variant->leader, OG_NONE, kernel->operand_count - 1);
     og_code_bool(codec, &variant->staged);
     og_code_int(codec, &variant->end_cost, 0, MOST_COST);
@@ -71,7 +72,7 @@ static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
     og_code_int(codec, &variant->chunk_cost, 0, MOST_COST);
     og_code_int(codec, &variant->merge_cost, 0, MOST_COST);
     code_since_format_2(codec, kernel, variant);
-    og_operand_set named = variant->resident | variant->strict | variant->loose;
+    og_operand_set named = variant->resident | variant->strict | variant->loose | variant->steady;
     if (og_code_require(codec, kernel->operand_count > 0, "a kernel has no operands"))
         og_code_require(codec,
                         named >> (kernel->operand_count - 1) <= 1 &&

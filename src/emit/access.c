@@ -23,9 +23,12 @@ void clear_packs(struct emitter *e, og_operand_set operands, int first, int coun
 }
 
 // Single elements share their sectors with other accesses, and a broadcast operand is needed again.
+// An input that is read only once is faster without the hint.
 static struct m_address hinted_address(struct emitter *e, int operand, int u) {
     struct m_address address = whole_address(e, &e->tile, operand, u);
-    if (e->variant->pack > 1 && e->described.operands[operand].axes == e->kernel->axes)
+    const struct og_operand *described = &e->described.operands[operand];
+    if (e->variant->pack > 1 && described->axes == e->kernel->axes &&
+        (described->written || e->variant->resident & og_operand_bit(operand)))
         address.cache = e->last_use;
     return address;
 }
@@ -97,6 +100,22 @@ void load_packs(struct emitter *e, og_operand_set operands, int first, int count
         load_operand(e, i, first, count);
 }
 
+// One pack serves the whole loop, so what follows from it is computed once.
+void load_steady(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    clear_packs(e, e->variant->steady, 0, 1);
+    OG_EACH_OPERAND (i, e->variant->steady) {
+        m_label done = m_new_label(k, "steady");
+        m_value has_packs = m_ne(k, e->tile.limit, m_u32(0));
+        m_jump_unless(k, done, m_and(k, has_packs, operand_present(e, i)));
+        struct m_address address = {.space = M_GLOBAL, .base = e->tile.bases[i]};
+        m_gather_pack(k, pack_of(e, i, 0), address, narrow_step(e, i));
+        m_place(k, done);
+        for (int u = 1; u < e->variant->unroll; u++)
+            *pack_of(e, i, u) = *pack_of(e, i, 0);
+    }
+}
+
 void store_packs(struct emitter *e, int u) {
     for (int i = 0; i < e->kernel->stores.count; i++) {
         const struct sink *store = &e->kernel->stores.items[i];
@@ -144,14 +163,21 @@ static int pack_bytes(const struct emitter *e, og_operand_set operands) {
     return og_pack_bytes(&e->described, operands, e->variant->pack);
 }
 
+// The shuffle changes nothing, but keeps ptxas from working the address out again in each chunk.
+void locate_slots(struct emitter *e) {
+    struct m_kernel *k = e->k;
+    m_value warp = m_shr(k, e->thread.id, m_u32(5));
+    m_value at = m_mad(k, warp, TILING(e, warp_bytes), shared_at(e, TILING(e, resident_at)));
+    e->thread.warp_slots = m_shuffle(k, M_FROM_LANE, at, m_u32(0));
+}
+
 // A warp's slots lie together, a pack from each lane in turn: no bank conflicts, and a constant
 // distance from one pack of the chunk to the next.
 static struct m_address first_slot(struct emitter *e, int operand) {
     struct m_kernel *k = e->k;
-    m_value warp = m_shr(k, e->thread.id, m_u32(5));
     m_value lane = m_and(k, e->thread.id, m_u32(OG_WARP - 1));
-    m_value at = m_mad(k, warp, TILING(e, warp_bytes), shared_at(e, TILING(e, resident_at)));
-    at = m_mad(k, lane, m_u32((uint32_t)pack_bytes(e, og_operand_bit(operand))), at);
+    m_value size = m_u32((uint32_t)pack_bytes(e, og_operand_bit(operand)));
+    m_value at = m_mad(k, lane, size, e->thread.warp_slots);
     int chunk_bytes = e->variant->unroll * OG_WARP * pack_bytes(e, e->variant->resident);
     og_operand_set before = e->variant->resident & (og_operand_bit(operand) - 1);
     return (struct m_address){.space = M_SHARED,

@@ -24,6 +24,7 @@ struct thread {
     m_value row, lane;
     m_value column, along; // of its packs in the tile
     m_value begin, end;    // of its indices in the loop
+    m_value warp_slots;    // in shared memory
 };
 
 struct tile {
@@ -146,8 +147,10 @@ og_operand_set packed_inputs(const struct emitter *e, og_operand_set operands);
 // Makes the variables that loads fill, for packs [first, first + count).
 void clear_packs(struct emitter *e, og_operand_set operands, int first, int count);
 void load_packs(struct emitter *e, og_operand_set operands, int first, int count);
+void load_steady(struct emitter *e);
 void store_packs(struct emitter *e, int u);
 void prefetch_packs(struct emitter *e, const struct tile *tile, og_operand_set operands);
+void locate_slots(struct emitter *e);
 // The thread's own slots in shared memory, for the chunk.
 void load_slots(struct emitter *e, og_operand_set operands);
 void store_slots(struct emitter *e, og_operand_set operands);

@@ -35,7 +35,7 @@ static int address_registers(const struct og_kernel *kernel, const struct og_var
     OG_EACH_OPERAND (i, variant->resident)
         if (og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < 16)
             return 8;
-    return 0;
+    return variant->resident & variant->loose ? variant->pack : 0;
 }
 
 // A loop would rather unroll less than leave few threads on a multiprocessor.

@@ -145,6 +145,7 @@ static void emit_tile(struct emitter *e, m_value index) {
     if (!og_repeats_tiles(&e->described, e->variant))
         follow_previous_kernel(e);
     load_row_inputs(e);
+    load_steady(e);
     if (e->variant->asynchronous)
         load_next_rows(e);
     e->variant->tile_cost += m_instruction_count(e->k) - before;
@@ -170,6 +171,8 @@ static void stagger_teams(struct emitter *e) {
 static void emit_body(struct emitter *e) {
     struct m_kernel *k = e->k;
     locate_thread(e);
+    if (e->variant->resident)
+        locate_slots(e);
     if (og_repeats_tiles(&e->described, e->variant))
         follow_previous_kernel(e);
     if (e->variant->resident)

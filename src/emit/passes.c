@@ -216,7 +216,8 @@ static void refill_slots(struct emitter *e, const struct tile *next) {
 
 static void load_chunk(struct emitter *e, const struct pass *pass, m_value number,
                        const struct tile *next) {
-    og_operand_set resident = e->variant->resident, direct = pass->reads & ~resident;
+    og_operand_set resident = e->variant->resident;
+    og_operand_set direct = pass->reads & ~resident & ~e->variant->steady;
     og_operand_set located = direct | pass->writes | (next ? resident : 0);
     locate_chunk(e, number, with_leader(e, located | (e->variant->asynchronous ? 0 : pass->reads)));
     load_fresh(e, packed_inputs(e, direct), 0, e->variant->unroll);

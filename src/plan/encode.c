@@ -176,7 +176,7 @@ static struct og_launch *add_launch(struct og_launches *launches, const struct o
 }
 
 // Blocks that start early go wherever the previous kernel leaves room. That is uneven, and only
-// harmless if they are brief or others follow them.
+// harmless if they are brief, if others follow them, or if their shared memory spreads them out.
 static bool is_brief(const struct og_encoder *e) {
     double bytes = 0;
     OG_EACH_OPERAND (i, e->walk->space->memory)
@@ -203,7 +203,8 @@ static void encode_launch(const struct og_encoder *e, struct og_tiling *tiling, 
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)og_shared_layout(e->walk, e->grid).bytes;
     launch->cooperative = partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps && (launch->grid > blocks_at_once(e) || is_brief(e));
+    launch->overlaps =
+        variant->overlaps && (variant->resident || launch->grid > blocks_at_once(e) || is_brief(e));
     tiling->last_wave = first_to_release(e);
     put_param(e, 0, tiling, (size_t)e->walk->layout.slots);
     for (int i = 0; i < e->walk->space->kernel->operand_count; i++)

@@ -16,6 +16,7 @@ libruntime_la_SOURCES += src/plan/packs.c
 libruntime_la_SOURCES += src/plan/plan.c
 libruntime_la_SOURCES += src/plan/plan.h
 libruntime_la_SOURCES += src/plan/planner.h
+libruntime_la_SOURCES += src/plan/prices.def
 libruntime_la_SOURCES += src/plan/space.c
 libruntime_la_SOURCES += src/plan/walk.c
 libruntime_la_SOURCES += src/plan/traffic.c

@@ -57,12 +57,23 @@ static bool trim_runs(struct og_walk *walk, int64_t extent) {
     return walk->run_packs > 0 && extent <= INT32_MAX;
 }
 
+static bool is_steady(const struct og_walk *walk, int operand) {
+    const struct og_dims *loop = &walk->tables[OG_LOOP_TABLE];
+    for (int at = 0; at < loop->count; at++)
+        if (loop->items[at].strides[operand])
+            return false;
+    return og_abs(walk->steps[operand]) <= INT32_MAX;
+}
+
 static bool find_loose(struct og_walk *walk) {
     const struct og_variant *variant = walk->variant;
     OG_EACH_OPERAND (i, walk->layout.tables[OG_LOOP_TABLE].operands) {
         const struct og_operand *operand = &walk->space->kernel->operands[i];
         og_operand_set bit = og_operand_bit(i);
-        if (operand->gathered || operand->source == OG_FROM_POSITION || is_whole(walk, i))
+        if (variant->steady & bit && !is_steady(walk, i))
+            return false;
+        if (variant->steady & bit || operand->gathered || operand->source == OG_FROM_POSITION ||
+            is_whole(walk, i))
             continue;
         bool repeated = !walk->steps[i] && !(variant->strict & bit);
         bool gathers = variant->loose & bit && og_abs(walk->steps[i]) <= INT32_MAX;

@@ -42,15 +42,18 @@ static bool is_promising(void *context, const struct og_grid *shape) {
     if (device->variety)
         return true;
     search->traffic = og_traffic_of(&search->walk, shape);
-    return !search->best.variant ||
-           og_least_cost(&search->walk, &search->traffic, shape, device) < search->best.cost;
+    struct og_way way = {device, &search->walk, &search->traffic, shape};
+    return !search->best.variant || device->judge ||
+           og_least_cost(&og_fitted_prices, &way) < search->best.cost;
 }
 
 static void consider(void *context, const struct og_grid *grid) {
     struct og_search *search = context;
     const struct og_device *device = search->planning.device;
+    struct og_way way = {device, &search->walk, &search->traffic, grid};
     double cost = device->variety ? arbitrary_cost(search)
-                                  : og_cost(&search->walk, &search->traffic, grid, device);
+                  : device->judge ? device->judge(&way)
+                                  : og_cost(&og_fitted_prices, &way);
     if (!search->best.variant || cost < search->best.cost)
         search->best = (struct og_choice){search->walk.variant, search->option, *grid, cost};
 }

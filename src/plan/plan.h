@@ -6,6 +6,8 @@
 #include "abi/params.h"
 #include "plan/binding.h"
 
+struct og_way;
+
 struct og_device {
     int arch; // 90 for sm_90
     int multiprocessors;
@@ -17,6 +19,8 @@ struct og_device {
     bool cooperative; // blocks may wait for each other
     // For testing: if not 0, a seed by which to choose among all the ways to run, not the fastest.
     uint64_t variety;
+    // For tuning: if not NULL, it is shown every way, and gives its cost in the model's place.
+    double (*judge)(const struct og_way *way);
 };
 
 enum {

@@ -209,6 +209,9 @@ struct og_flow {
     double bytes;
     double runs;                       // the separate pieces in which blocks touch them
     double split_sectors, split_lines; // those of the runs that begin or end inside one
+    double unwanted;                   // other bytes in their sectors
+    double repeated;                   // bytes that another block, or chunk, has read as well
+    double repeated_span;              // the same, times the size of their tensor
     double lines, sectors;             // summed over the accesses of every warp
 };
 
@@ -223,12 +226,26 @@ struct og_traffic og_traffic_of(const struct og_walk *walk, const struct og_grid
 
 // ---- cost.c
 
+struct og_prices {
+#define OG_PRICE(name, value) double name;
+#include "plan/prices.def"
+#undef OG_PRICE
+};
+
+extern const struct og_prices og_fitted_prices;
+
+// One way to run a kernel.
+struct og_way {
+    const struct og_device *device;
+    const struct og_walk *walk;
+    const struct og_traffic *traffic;
+    const struct og_grid *grid;
+};
+
 // An estimate of the time.
-double og_cost(const struct og_walk *walk, const struct og_traffic *traffic,
-               const struct og_grid *grid, const struct og_device *device);
-// No grid with that traffic costs less.
-double og_least_cost(const struct og_walk *walk, const struct og_traffic *traffic,
-                     const struct og_grid *shape, const struct og_device *device);
+double og_cost(const struct og_prices *price, const struct og_way *way);
+// No grid with that shape of a block costs less.
+double og_least_cost(const struct og_prices *price, const struct og_way *way);
 
 // ---- encode.c
 

@@ -13,6 +13,7 @@ struct og_extent {
 // The memory that a set of positions touches: `pieces` runs of `run` bytes.
 struct og_footprint {
     double pieces, run;
+    double wanted; // the bytes of a run that are elements
 };
 
 // The first `positions` of a table, along its two fastest dimensions.
@@ -43,16 +44,18 @@ static struct og_footprint footprint_of(const struct og_walk *walk, int operand,
                  extents);
     take_extents(&walk->tables[OG_LOOP_TABLE], operand, box.along, extents + 2);
     int size = og_type_size(walk->space->kernel->operands[operand].type);
-    struct og_footprint footprint = {1, size};
+    struct og_footprint footprint = {1, size, size};
     for (int round = 0; round < EXTENTS; round++) {
         struct og_extent *next = extents;
         for (int at = 1; at < EXTENTS; at++)
             if (extents[at].stride < next->stride)
                 next = &extents[at];
-        if ((double)next->stride < footprint.run + SECTOR)
+        if ((double)next->stride < footprint.run + SECTOR) {
             footprint.run += (next->count - 1) * (double)next->stride;
-        else
+            footprint.wanted = og_least(footprint.wanted * og_most(next->count, 1), footprint.run);
+        } else {
             footprint.pieces *= next->count;
+        }
         next->stride = INT64_MAX;
     }
     return footprint;
@@ -73,6 +76,9 @@ static uint64_t run_phases(const struct og_walk *walk, int operand, double run) 
 
 static void add_flow(struct og_flow *total, const struct og_flow *flow) {
     total->bytes += flow->bytes;
+    total->unwanted += flow->unwanted;
+    total->repeated += flow->repeated;
+    total->repeated_span += flow->repeated_span;
     total->runs += flow->runs;
     total->split_sectors += flow->split_sectors;
     total->split_lines += flow->split_lines;
@@ -99,9 +105,15 @@ static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *
         (struct og_box){outer ? grid->width : grid->rows, chunk, segments, variant->pack});
     double warps = (double)grid->tiles * grid->block / OG_WARP;
     double accesses = warps * og_most(indices / grid->depth, 1) * segments * singly;
-    double runs = walk->space->bytes[operand] / block.run;
+    double bytes = walk->space->bytes[operand], runs = bytes / block.wanted;
     uint64_t phases = run_phases(walk, operand, block.run);
-    return (struct og_flow){.bytes = walk->space->bytes[operand],
+    double touched = (double)grid->tiles * indices / chunk * block.pieces * block.wanted;
+    // Ragged tiles make `touched` up to twice too large.
+    double repeated = touched > 2 * bytes ? touched - bytes : 0;
+    return (struct og_flow){.bytes = bytes,
+                            .unwanted = runs * (og_most(block.run, SECTOR) - block.wanted),
+                            .repeated = repeated,
+                            .repeated_span = repeated * bytes,
                             .runs = runs,
                             .split_sectors = phases % SECTOR ? runs : 0,
                             .split_lines = phases % LINE ? runs : 0,
@@ -112,6 +124,7 @@ static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *
 struct og_traffic og_traffic_of(const struct og_walk *walk, const struct og_grid *grid) {
     const struct og_space *space = walk->space;
     og_operand_set crosswise = og_crosswise_operands(space->kernel);
+    og_operand_set looped = walk->layout.tables[OG_LOOP_TABLE].operands & ~walk->variant->steady;
     struct og_traffic traffic = {0};
     OG_EACH_OPERAND (i, space->memory) {
         struct og_flow flow = {.bytes = space->bytes[i]};
@@ -119,7 +132,7 @@ struct og_traffic og_traffic_of(const struct og_walk *walk, const struct og_grid
             traffic.part_bytes += flow.bytes;
             continue;
         }
-        if (walk->layout.tables[OG_LOOP_TABLE].operands & og_operand_bit(i))
+        if (looped & og_operand_bit(i))
             flow = flow_of(walk, grid, i);
         add_flow(space->kernel->operands[i].written ? &traffic.written : &traffic.read, &flow);
         if (walk->variant->resident & og_operand_bit(i))

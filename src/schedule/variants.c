@@ -66,13 +66,25 @@ static int find_leader(const struct lister *l) {
     return leader;
 }
 
+// An input that differs from row to row and has only some of the reduced axes, like a weight for
+// each channel of a group. Where packs lie across rows, so do those axes in all usual layouts.
+static bool is_steady(const struct lister *l, const struct og_variant *variant,
+                      const struct og_operand *operand) {
+    og_axis_set reduced = l->kernel->axes & ~variant->kept;
+    return variant->shape == OG_OUTER && variant->pack > 1 && variant->rounds &&
+           operand->varies & variant->kept && operand->varies & reduced && reduced & ~operand->axes;
+}
+
 // Trimmed runs and loose inputs take much code, and gain little where elements are wide.
 static void choose_accesses(const struct lister *l, struct og_variant *variant) {
     bool adapts = variant->pack > 2 && !variant->in_registers && !l->lean;
     for (int i = 0; i < l->kernel->operands.count; i++) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         og_operand_set bit = og_operand_bit(i);
-        if (adapts && !operand->written && is_plain_tensor(operand))
+        bool is_input = !operand->written && is_plain_tensor(operand);
+        if (is_input && is_steady(l, variant, operand))
+            variant->steady |= bit;
+        else if (is_input && adapts)
             variant->loose |= bit;
         else if (operand->written || variant->in_registers || variant->resident & bit)
             variant->strict |= bit;

@@ -67,7 +67,7 @@ static void check_team(const struct planned *p, const struct og_launch *launch) 
     expect(p, launch->cooperative == (og_team_waits(variant) && !phased));
     expect(p, phased || p->preview.launches.uses_counters);
     expect(p, t.counters == WORKSPACE && t.teams <= OG_COUNTER_BYTES / OG_COUNTER_STRIDE);
-    uint64_t results = t.tiles * (uint64_t)variant->rounds * t.team * t.rows.divisor;
+    uint64_t results = t.tiles * (uint64_t)variant->rounds * t.places * t.rows.divisor;
     expect(p, results <= UINT32_MAX && t.partials >= WORKSPACE + OG_COUNTER_BYTES);
     expect(p, t.partials + results * (uint64_t)variant->state_bytes <=
                   WORKSPACE + p->preview.launches.workspace_bytes);

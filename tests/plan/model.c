@@ -205,7 +205,8 @@ static uint64_t rough_address(const struct model *m, const struct element *eleme
     struct og_operand_slot slot = slot_of(m, i);
     uint64_t address = slot.address;
     for (int table = 0; table < OG_TABLE_COUNT; table++)
-        address += offset_at(m, &element->places[table], i);
+        if (table != OG_LOOP_TABLE || !(m->variant->steady & og_operand_bit(i)))
+            address += offset_at(m, &element->places[table], i);
     return address + (is_in_loop(m, i) ? element->segment * (uint64_t)(int32_t)slot.spacing : 0);
 }
 
@@ -228,7 +229,9 @@ static void check_pack(const struct model *m, int i, uint64_t rough, uint64_t fi
         return;
     int64_t step = slot_of(m, i).step, size = og_type_size(operand->type);
     uint64_t bytes = (uint64_t)(m->variant->pack * size), bit = og_operand_bit(i);
-    if (m->t.loose & bit)
+    if (m->variant->steady & bit)
+        expect(m->planned, step == (int32_t)step);
+    else if (m->t.loose & bit)
         expect(m->planned, m->variant->loose & bit ? step == (int32_t)step
                                                    : !step && !(m->variant->strict & bit));
     else
