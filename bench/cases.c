@@ -118,8 +118,12 @@ case_list read_cases(struct arena *arena, const char *path) {
     for (size_t size = 0; getline(&buffer, &size, file) >= 0;) {
         const char *line = arena_strndup(arena, buffer, strcspn(buffer, "\r\n"));
         take(&line, "\xef\xbb\xbf");
-        if (*line && *line != '#')
+        if (*line && *line != '#') {
             VECTOR_PUSH(arena, cases, parse_case(arena, line));
+            cases.items[cases.count - 1]->notes.arena = arena;
+        } else if (cases.count) {
+            text_printf(&cases.items[cases.count - 1]->notes, "%s\n", line);
+        }
     }
     free(buffer);
     fclose(file);

@@ -1,15 +1,9 @@
 // The time that each case takes on the device, beside the plain stream's over as many bytes.
 #include "measure.h"
 
-#include "runtime/driver.h"
-#include "runtime/inspect.h"
-
 #include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct result {
     const struct job *job;
@@ -20,7 +14,6 @@ struct result {
 struct planning {
     const struct run *run;
     struct result *results;
-    atomic_int next;
 };
 
 static opgen_status plan_job(const struct run *run, struct result *result) {
@@ -30,26 +23,11 @@ static opgen_status plan_job(const struct run *run, struct result *result) {
     return opgen_plan_create(job->module, job->source->op, call.args, call.count, 0, &result->plan);
 }
 
-// A failure is left for the main thread to meet again and report.
-static void *plan_jobs(void *context) {
-    struct planning *planning = context;
-    const struct run *run = planning->run;
-    if (OG_CU(CtxSetCurrent, run->rig.context) == OPGEN_OK)
-        for (int i; (i = atomic_fetch_add(&planning->next, 1)) < run->count;)
-            plan_job(run, &planning->results[i]);
-    return NULL;
-}
-
-// Planning makes the driver compile each kernel, which takes longer than timing it.
-static void plan_in_parallel(const struct run *run, struct result *results) {
-    struct planning planning = {.run = run, .results = results};
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    pthread_t *threads = ARENA_ARRAY(run->arena, pthread_t, cores);
-    int started = 0;
-    while (started < cores && pthread_create(&threads[started], NULL, plan_jobs, &planning) == 0)
-        started++;
-    while (started)
-        pthread_join(threads[--started], NULL);
+// Planning makes the driver compile each kernel, which takes longer than timing it. A failure is
+// left for the main thread to meet again and report.
+static void plan_ahead(void *context, int number) {
+    const struct planning *planning = context;
+    plan_job(planning->run, &planning->results[number]);
 }
 
 static void describe_launch(void *context, const struct og_instance *instance,
@@ -59,19 +37,6 @@ static void describe_launch(void *context, const struct og_instance *instance,
     text_printf(text, "%s%s %ux%u %uB%s", text->length ? "; " : "", launch->variant->entry,
                 launch->grid, launch->block, launch->shared_bytes,
                 launch->cooperative ? " cooperative" : "");
-}
-
-// Makes one call, and says what it launched.
-static const char *watch_call(const struct run *run, const struct result *result,
-                              const opgen_options *options) {
-    struct text launches = {.arena = run->arena};
-    struct call call;
-    bind_call(&call, result->job, run->rig.pool, 0);
-    og_module_observe(result->job->module, describe_launch, &launches);
-    must(opgen_plan_launch(result->plan, call.args, call.count, options));
-    og_module_observe(result->job->module, NULL, NULL);
-    must(opgen_synchronize(options->stream));
-    return text_string(&launches);
 }
 
 static void report_refusal(struct run *run) {
@@ -87,11 +52,12 @@ static void time_case(struct run *run, struct result *result) {
         return;
     }
     opgen_options options = options_for(&run->rig, result->plan);
-    const char *launches = watch_call(run, result, &options);
+    struct text launches = {.arena = run->arena};
+    watch_job(&run->rig, job, result->plan, &options, describe_launch, &launches);
     result->time = time_job(&run->rig, job, result->plan, options);
     result->stream = time_job(&run->rig, job, NULL, options);
     printf("\t%.1f\t%.2f\t%.2f\t%.3f\t%zu\t%s\n", job->bytes / 1e6, result->time, result->stream,
-           result->time / result->stream, options.workspace_size, launches);
+           result->time / result->stream, options.workspace_size, text_string(&launches));
     opgen_plan_free(result->plan);
     if (options.workspace)
         must(opgen_free(options.workspace));
@@ -101,7 +67,7 @@ static struct result *time_cases(struct run *run) {
     struct result *results = ARENA_ARRAY(run->arena, struct result, run->count);
     for (int i = 0; i < run->count; i++)
         results[i].job = &run->jobs[i];
-    plan_in_parallel(run, results);
+    each_in_parallel(&run->rig, run->count, plan_ahead, &(struct planning){run, results});
     puts(CASE_HEADING "\tMB\topgen_us\tstream_us\tratio\tworkspace_bytes\tlaunches");
     for (int i = 0; i < run->count; i++)
         time_case(run, &results[i]);
@@ -158,7 +124,7 @@ void measure_device(struct run *run) {
     }
 }
 
-void measure_growth(struct run *run) {
+void measure_pairs(struct run *run) {
     const struct result *results = time_cases(run);
     for (const struct result *pair = results; pair + 1 < results + run->count; pair += 2) {
         printf("# %.2f times the bytes take %.2f times as long\t",
@@ -169,12 +135,8 @@ void measure_growth(struct run *run) {
 }
 
 static void preview_case(struct run *run, const struct job *job) {
-    const uintptr_t far = (uintptr_t)1 << 40; // the addresses are made up
-    struct call call;
     struct og_preview preview;
-    bind_call(&call, job, (struct pool){(char *)far, (char *)(2 * far)}, 0);
-    if (og_preview_call(job->module, job->source->op, call.args, call.count, device_profile("h100"),
-                        3 * far, &preview) != OPGEN_OK) {
+    if (preview_job(job, device_profile("h100"), &preview) != OPGEN_OK) {
         report_refusal(run);
         return;
     }

@@ -1,8 +1,6 @@
 // Compiles each case's op, which never sees the shapes, and lays its tensors out in the pool.
 #include "measure.h"
 
-#include "runtime/inspect.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,4 +104,13 @@ void bind_call(struct call *call, const struct job *job, struct pool pool, int s
         call->tensors[i].data = (job->places[i].written ? outputs : inputs) + job->places[i].offset;
         call->args[i].value.tensor = &call->tensors[i];
     }
+}
+
+opgen_status preview_job(const struct job *job, const struct og_device *device,
+                         struct og_preview *preview) {
+    const uintptr_t far = (uintptr_t)1 << 40;
+    struct call call;
+    bind_call(&call, job, (struct pool){(char *)far, (char *)(2 * far)}, 0);
+    return og_preview_call(job->module, job->source->op, call.args, call.count, device, 3 * far,
+                           preview);
 }

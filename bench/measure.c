@@ -12,10 +12,12 @@ static const char usage[] =
     "usage: measure [OPTION]... [CASES.tsv]\n"
     "Times each case, by default those of bench/cases.tsv, and prints a table.\n"
     "  --mode device   time on the device, beside a plain negation of as many bytes (default)\n"
-    "         growth   the same, then each pair of cases compared\n"
+    "         pairs    the same, then each pair of cases compared\n"
     "         host     the host's time in a warm call, beside a bare cuLaunchKernel\n"
     "         first    the first call, with no JIT cache and the context made\n"
     "         h100     only print the launches that an H100 would get; needs no GPU\n"
+    "         survey   time many ways to run each case, besides the planner's choice\n"
+    "         fit      fit the planner's prices to an H100's survey, given as CASES; needs no GPU\n"
     "         list     only print the case lines\n"
     "  --sweep COUNT   draw random cases instead of reading them\n"
     "  --seed N        which ones (default 1)\n"
@@ -26,8 +28,11 @@ static const char usage[] =
 static const struct mode {
     const char *name;
     void (*measure)(struct run *run);
-} modes[] = {{"device", measure_device}, {"growth", measure_growth}, {"host", measure_host},
-             {"first", measure_first},   {"h100", preview_h100},     {"list", NULL}};
+    bool on_device;
+} modes[] = {{"device", measure_device, true}, {"pairs", measure_pairs, true},
+             {"host", measure_host, true},     {"first", measure_first, true},
+             {"survey", survey_ways, true},    {"fit", fit_prices, false},
+             {"h100", preview_h100, false},    {"list", NULL, false}};
 
 enum flag { MODE, SWEEP, SEED, ONLY, ARCH, ROOT, CASES, FLAG_COUNT };
 static const char *const flags[CASES] = {"--mode", "--sweep", "--seed",
@@ -94,16 +99,15 @@ void print_case(const struct job *job) {
 static struct run start_run(struct arena *arena, const struct mode *mode, case_list cases,
                             const char *const *values) {
     struct cli cli = {.arena = arena};
-    bool on_device = mode->measure != preview_h100;
+    bool on_device = mode->on_device;
     bool simulated = on_device && choose_device(&cli) == DEVICE_SIM;
     int arch = values[ARCH] ? parse_arch(&cli, values[ARCH]) : on_device ? device_arch() : 90;
     const char *ops_dir = arena_printf(arena, "%s/ops", values[ROOT]);
     struct run run = {
         .arena = arena, .jobs = prepare_jobs(arena, cases, ops_dir, arch), .count = cases.count};
     if (on_device) {
-        struct og_device device;
         char name[OG_DEVICE_NAME_BYTES];
-        must(og_current_device(&device, name));
+        must(og_current_device(&run.device, name));
         printf("# %s, kernels for sm_%d\n", name, arch);
         run.rig = open_rig(arena, simulated, run.jobs, run.count);
     }

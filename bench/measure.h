@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/timing.h"
+#include "runtime/inspect.h"
 
 // cases.c
 
@@ -16,6 +17,7 @@ struct argument {
 
 struct bench_case {
     const char *line, *file, *op, *label;
+    struct text notes; // the comment lines after it
     opgen_type type;
     int count;
     struct argument arguments[OG_MAX_PARAMS];
@@ -62,12 +64,16 @@ struct call {
 struct job *prepare_jobs(struct arena *arena, case_list cases, const char *ops_dir, int arch);
 // The job's arguments over set number `set` of its tensors.
 void bind_call(struct call *call, const struct job *job, struct pool pool, int set);
+// What a call would launch on `device`, at made-up addresses.
+opgen_status preview_job(const struct job *job, const struct og_device *device,
+                         struct og_preview *preview);
 
 // rig.c
 
 // The device's side of a run.
 struct rig {
     bool simulated; // times then mean nothing, so as little as possible is repeated
+    bool hurried;   // replays are shorter, which adds a little to each time
     void *context, *stream;
     struct pool pool;
     void *negate; // loaded at its first use
@@ -78,6 +84,12 @@ struct rig open_rig(struct arena *arena, bool simulated, const struct job *jobs,
 opgen_options options_for(const struct rig *rig, const opgen_plan *plan);
 // Queues the plain stream over the first `bytes` of set number `set`, half read and half written.
 void queue_stream(struct rig *rig, double bytes, int set, void *stream);
+// Makes one call, and shows its launches to `observer`.
+void watch_job(const struct rig *rig, const struct job *job, opgen_plan *plan,
+               const opgen_options *options, og_observer observer, void *context);
+// Calls `work` with each number below `count`, on a thread for each core, in the rig's context.
+void each_in_parallel(const struct rig *rig, int count, void (*work)(void *context, int number),
+                      void *context);
 // Microseconds on the device for one call; with no plan, for the plain stream over as many bytes.
 double time_job(struct rig *rig, const struct job *job, opgen_plan *plan, opgen_options options);
 
@@ -85,6 +97,7 @@ double time_job(struct rig *rig, const struct job *job, opgen_plan *plan, opgen_
 
 struct run {
     struct arena *arena;
+    struct og_device device;
     struct rig rig;
     struct job *jobs;
     int count;
@@ -92,10 +105,12 @@ struct run {
 };
 
 void measure_device(struct run *run); // device.c
-void measure_growth(struct run *run);
+void measure_pairs(struct run *run);
 void preview_h100(struct run *run);
 void measure_host(struct run *run); // host.c
 void measure_first(struct run *run);
+void survey_ways(struct run *run); // survey.c
+void fit_prices(struct run *run);  // fit.c
 
 #define CASE_HEADING "op\ttype\tcase"
 void print_case(const struct job *job);

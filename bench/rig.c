@@ -4,6 +4,9 @@
 #include "runtime/driver.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 // The plain stream is written out here so that no change to the compiler can move the yardstick.
 // Each thread negates four floats.
@@ -23,7 +26,12 @@ static const char stream_ptx[] =
     "$done:\nret;\n}\n";
 
 static struct workload rotation(const struct rig *rig, double bytes) {
-    return rig->simulated ? (struct workload){.sets = 2, .calls = 2} : workload_for(bytes);
+    if (rig->simulated)
+        return (struct workload){.sets = 2, .calls = 2};
+    struct workload workload = workload_for(bytes);
+    if (rig->hurried)
+        workload.calls = (workload.calls / workload.sets + 2) / 3 * workload.sets;
+    return workload;
 }
 
 // What one set of the stream takes of each half of the pool.
@@ -93,6 +101,45 @@ void queue_stream(struct rig *rig, double bytes, int set, void *stream) {
                        (uint64_t)(bytes / 2)};
     must(OG_CU(LaunchKernel, rig->negate, (unsigned)(pitch / STREAM_BLOCK / STREAM_WORD), 1, 1,
                STREAM_BLOCK, 1, 1, 0, stream, (void *[]){args}, NULL));
+}
+
+void watch_job(const struct rig *rig, const struct job *job, opgen_plan *plan,
+               const opgen_options *options, og_observer observer, void *context) {
+    struct call call;
+    bind_call(&call, job, rig->pool, 0);
+    og_module_observe(job->module, observer, context);
+    must(opgen_plan_launch(plan, call.args, call.count, options));
+    og_module_observe(job->module, NULL, NULL);
+    must(opgen_synchronize(options->stream));
+}
+
+struct shared_work {
+    const struct rig *rig;
+    void (*work)(void *context, int number);
+    void *context;
+    int count;
+    atomic_int next;
+};
+
+static void *take_work(void *context) {
+    struct shared_work *shared = context;
+    must(OG_CU(CtxSetCurrent, shared->rig->context));
+    for (int number; (number = atomic_fetch_add(&shared->next, 1)) < shared->count;)
+        shared->work(shared->context, number);
+    return NULL;
+}
+
+void each_in_parallel(const struct rig *rig, int count, void (*work)(void *context, int number),
+                      void *context) {
+    struct shared_work shared = {.rig = rig, .work = work, .context = context, .count = count};
+    pthread_t threads[64];
+    long others = (long)fmin((double)sysconf(_SC_NPROCESSORS_ONLN) - 1, COUNT_OF(threads));
+    int started = 0;
+    while (started < others && pthread_create(&threads[started], NULL, take_work, &shared) == 0)
+        started++;
+    take_work(&shared);
+    while (started)
+        pthread_join(threads[--started], NULL);
 }
 
 struct timed {

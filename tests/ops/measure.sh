@@ -13,7 +13,7 @@ printf '%s\t%s\t%s\t%s\t%s\n' \
     batchnorm.op batchnorm_train f16 planes 'x=f16[2,8,3,3]nhwc y save_mean' >tiny.tsv
 
 every_mode_has_a_row_for_each_case() {
-    for mode in device growth host first; do
+    for mode in device pairs host first; do
         measure --mode $mode ../tiny.tsv --only planes >table
         [ "$(grep -v '^#' table | awk -F'\t' '{ print NF }' | uniq -c | awk '{ print $1 }')" = 2 ] ||
             fail "--mode $mode printed: $(cat table)"
@@ -28,9 +28,21 @@ traffic_counts_each_element_once() {
 an_h100_can_plan_every_case() {
     measure --mode h100 >published
     measure --mode h100 "$top_srcdir/bench/tenfold.tsv" >tenfold
+    measure --mode h100 "$top_srcdir/bench/derived.tsv" >derived
     measure --mode h100 --sweep 300 >sweep
     [ "$(awk -F'\t' 'NR > 1 && $5 < 32e6' published | wc -l)" = 42 ] ||
         fail "a case is missing, or takes 32 MB of workspace: $(cat published)"
+}
+
+# The simulator's times are replaced by ones that favour the smallest blocks.
+a_fit_learns_the_fastest_way() {
+    OPGEN_DEVICE=sim measure --mode survey ../tiny.tsv --only axpy >survey
+    awk -F'\t' -v OFS='\t' '$1 == "#way" { $3 = $2 ~ /block=64 / ? 2 : 4 } 1' survey >edited
+    measure --mode fit edited >prices
+    contains prices 'the chosen way takes 1.0000 times'
+    [ "$(grep -c ^OG_PRICE prices)" = "$(grep -c ^OG_PRICE "$top_srcdir/src/plan/prices.def")" ] ||
+        fail "a price is missing: $(cat prices)"
+    refuses 1 'no case has timed ways' measure --mode fit ../tiny.tsv
 }
 
 a_faulty_case_is_named() {
@@ -58,4 +70,5 @@ assert len(parse("peers.svg").getElementsByTagName("circle")) == 2'
 }
 
 check every_mode_has_a_row_for_each_case traffic_counts_each_element_once \
-    an_h100_can_plan_every_case a_faulty_case_is_named the_report_compares_with_the_best_peer
+    an_h100_can_plan_every_case a_fit_learns_the_fastest_way a_faulty_case_is_named \
+    the_report_compares_with_the_best_peer
