@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-// Up to this many packs, a thread has the registers to load its broadcast operands with the rest.
-enum { EAGER_UNROLL = 2 };
-
 struct pass {
     int number;
     const bool *needed;
@@ -53,7 +50,7 @@ static og_operand_set with_every_axis(const struct emitter *e, og_operand_set op
 
 static og_operand_set eager_inputs(const struct emitter *e) {
     og_operand_set inputs = packed_inputs(e, reads_in(e, 0, e->variant->passes));
-    return e->variant->unroll <= EAGER_UNROLL ? inputs : with_every_axis(e, inputs);
+    return e->variant->unroll <= OG_EAGER_UNROLL ? inputs : with_every_axis(e, inputs);
 }
 
 // Crosswise sums leave few blocks on a multiprocessor, too few to cover each other's waits.

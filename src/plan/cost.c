@@ -122,12 +122,17 @@ static double read_bytes(const struct og_prices *price, const struct og_flow *fl
     return flow->bytes + price->read_run * flow->runs + price->split_line * flow->split_lines;
 }
 
+// The share of the repeated reads that a cache of that many bytes has lost.
+static double lost_share(const struct og_flow *read, double span) {
+    return og_least(read->repeated_span / (read->repeated + 1) / span, 1);
+}
+
 // What the memory does whatever the blocks' shares are, in bytes.
 static double fixed_bytes(const struct og_prices *price, const struct og_way *way) {
     const struct og_flow *read = &way->traffic->read, *written = &way->traffic->written;
-    double lost_near = og_least(read->repeated, read->repeated_span / price->near_span);
-    double lost_far = og_least(read->repeated, read->repeated_span / way->device->l2_bytes);
-    return read_bytes(price, read) + price->repeat * lost_near + price->far_repeat * lost_far +
+    double repeat = price->repeat * lost_share(read, price->near_span) +
+                    price->far_repeat * lost_share(read, way->device->l2_bytes);
+    return read_bytes(price, read) + repeat * read->repeated +
            written->bytes + price->write_run * written->runs +
            price->split_line * written->split_lines + price->unwanted_write * written->unwanted +
            price->request * (written->lines + way->traffic->resident.lines);
@@ -180,6 +185,10 @@ static double idle_cycles(const struct og_prices *price, const struct og_way *wa
         return 0;
     double idle = issue * (crowd->queued ? price->lone / crowd->together : price->lockstep) +
                   price->lone_overhead * turn->overhead / crowd->together;
+    // A row in registers loads each pack of a broadcast input after it has stored the one before.
+    if (variant->in_registers && variant->unroll > OG_EAGER_UNROLL)
+        idle += price->late_trip * variant->unroll / crowd->together *
+                lost_share(&way->traffic->read, price->near_span);
     if (!og_team_waits(variant))
         return idle;
     if (grid->team == 1 || variant->shape == OG_INNER)

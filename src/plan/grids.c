@@ -253,8 +253,13 @@ static void list_outer(const struct og_grid_visitor *v) {
         return;
     }
     int64_t unit = og_cofactor(pack, walk->fold), all = walk->counts[OG_COLUMN_TABLE];
-    for (int64_t width = unit; width < 2 * all && width <= OG_MAX_BLOCK; width *= 2)
+    for (int64_t width = unit; width < 2 * all && width <= OG_MAX_BLOCK; width *= 2) {
         shape_outer(v, og_min(width, all));
+        // As many tiles, of even widths: a nearly empty one takes as long as the others.
+        int64_t even = og_round_up(og_divide_up(all, og_divide_up(all, width)), 2 * unit);
+        if (width < all && even < width)
+            shape_outer(v, even);
+    }
     int64_t run = walk->tables[OG_COLUMN_TABLE].items[0].extent;
     if (run < all && run % unit == 0 && run / unit != og_power_above(run / unit))
         shape_outer(v, run);

@@ -66,12 +66,14 @@ static int find_leader(const struct lister *l) {
     return leader;
 }
 
-// An input that differs from row to row and has only some of the reduced axes, like a weight for
-// each channel of a group. Where packs lie across rows, so do those axes in all usual layouts.
+// An input of one dimension that is split into kept and reduced axes, like a weight for each channel
+// of a group. Where packs lie across rows, they lie along that whole dimension.
 static bool is_steady(const struct lister *l, const struct og_variant *variant,
                       const struct og_operand *operand) {
     og_axis_set reduced = l->kernel->axes & ~variant->kept;
     return variant->shape == OG_OUTER && variant->pack > 1 && variant->rounds &&
+           operand->source == OG_FROM_PARAM &&
+           l->schedule->signature->params[operand->index].dimension_count == 1 &&
            operand->varies & variant->kept && operand->varies & reduced && reduced & ~operand->axes;
 }
 
