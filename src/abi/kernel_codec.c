@@ -14,6 +14,10 @@ static void code_operand(struct og_codec *codec, const struct og_signature *sign
     int sources = operand->source == OG_FROM_PARAM ? signature->param_count : OG_MAX_TEMPORARIES;
     og_code_int(codec, &operand->index, 0, sources - 1);
     og_code_type(codec, &operand->type, false);
+    // Binding bounds a tensor's strides in units of its own type.
+    if (codec->status == OPGEN_OK && operand->source == OG_FROM_PARAM)
+        og_code_require(codec, operand->type == signature->params[operand->index].type,
+                        "an operand's type is not its parameter's");
     og_code_bool(codec, &operand->written);
     og_code_bool(codec, &operand->gathered);
     code_axis_set(codec, &operand->axes);

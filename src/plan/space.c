@@ -106,10 +106,12 @@ static void add_operand(const struct og_planning *planning, struct og_space *spa
         if (!planning->binding->params[operand->index].given)
             return;
         space->phases[i] = planning->binding->params[operand->index].bits;
+        uint64_t start = 0;
         for (int pick = 0; pick < operand->pick_count; pick++)
-            space->starts[i] +=
-                operand->picks[pick].position *
-                og_stride_along(planning->binding, operand->index, operand->picks[pick].axis);
+            start += (uint64_t)operand->picks[pick].position *
+                     (uint64_t)og_stride_along(planning->binding, operand->index,
+                                               operand->picks[pick].axis);
+        space->starts[i] = (int64_t)start;
     }
     space->memory |= og_operand_bit(i);
     space->bytes[i] = og_type_size(operand->type);

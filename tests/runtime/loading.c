@@ -220,6 +220,17 @@ static void survives_any_changed_word(void **state) {
     assert_in_range(loaded, tried / 20, tried - tried / 4);
 }
 
+static void refuses_an_operand_of_another_type(void **state) {
+    (void)state;
+    struct og_operand *operand = compiled.manifest.instances->program.kernels->operands;
+    opgen_type type = operand->type;
+    operand->type = type == OPGEN_F64 ? OPGEN_F32 : OPGEN_F64;
+    struct text changed = manifest_text(&compiled.manifest);
+    operand->type = type;
+    assert_status(read_manifest(changed.bytes, changed.length), OPGEN_BAD_MODULE,
+                  "an operand's type is not its parameter's");
+}
+
 static void notices_any_changed_byte(void **state) {
     (void)state;
     char *copy = arena_strndup(&test_arena, manifest.bytes, manifest.length);
@@ -239,6 +250,7 @@ int main(void) {
         cmocka_unit_test(notices_every_truncation),
         cmocka_unit_test(notices_any_changed_byte),
         cmocka_unit_test(survives_any_changed_word),
+        cmocka_unit_test(refuses_an_operand_of_another_type),
     };
     return cmocka_run_group_tests(tests, compile_source, NULL);
 }
