@@ -11,8 +11,8 @@
 
 enum { STEPS = 250 };
 #define CYCLES_A_MICROSECOND 1755
-#define NEARLY_EQUAL 0.012 // as a share of the cost
-#define ERROR_WEIGHT 1.0   // among the ways of a case
+#define NEARLY_EQUAL 0.008 // as a share of the cost
+#define ERROR_WEIGHT 0.4   // among the ways of a case
 #define BIAS_WEIGHT 0.05   // of all of them together
 #define INERTIA 2e-5       // holds a price that the times say little about
 

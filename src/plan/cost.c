@@ -85,7 +85,8 @@ static struct og_turn count_turn(const struct og_prices *price, const struct og_
         .share = 1 / ((double)grid->tiles * (double)grid->team),
         .instructions = chunks * chunk_instructions(price, walk),
         .overhead = variant->tile_cost,
-        .trips = (chunks - kept) * passes + (og_fetched_chunks(walk, grid) ? 1 : kept),
+        .trips = (chunks - kept) * passes * (grid->lookahead ? price->foreseen : 1) +
+                 (og_fetched_chunks(walk, grid) ? 1 : kept),
         .ends = (double)ends * grid->rows,
     };
     // Only the warps that have ends spend time on them.
@@ -132,9 +133,9 @@ static double fixed_bytes(const struct og_prices *price, const struct og_way *wa
     const struct og_flow *read = &way->traffic->read, *written = &way->traffic->written;
     double repeat = price->repeat * lost_share(read, price->near_span) +
                     price->far_repeat * lost_share(read, way->device->l2_bytes);
-    return read_bytes(price, read) + repeat * read->repeated +
-           written->bytes + price->write_run * written->runs +
-           price->split_line * written->split_lines + price->unwanted_write * written->unwanted +
+    return read_bytes(price, read) + repeat * read->repeated + written->bytes +
+           price->write_run * written->runs + price->split_line * written->split_lines +
+           price->unwanted_write * written->unwanted +
            price->request * (written->lines + way->traffic->resident.lines);
 }
 
@@ -145,33 +146,47 @@ static double cache_cycles(const struct og_prices *price, const struct og_traffi
            price->stored_line * traffic->written.lines;
 }
 
+// What the caches fail to keep for a second reading, in bytes.
+static double lost_bytes(const struct og_prices *price, const struct og_way *way,
+                         const struct og_turn *turn, const struct og_crowd *crowd) {
+    const struct og_traffic *traffic = way->traffic;
+    // All that a wave moves competes for the L2 cache, and slots take their room from the L1 cache.
+    double wave = (traffic->read.bytes + traffic->written.bytes) * turn->share * crowd->running;
+    double hits =
+        og_least(price->cache_share * way->device->l2_bytes / (turn->rereads * wave + 1), 1);
+    double taken = (double)(way->grid->slots * way->grid->block * og_slot_bytes(way->walk)) *
+                   crowd->together / way->device->shared_per_multiprocessor;
+    return read_bytes(price, &traffic->resident) * turn->rereads *
+               (1 - hits * (1 - price->cached)) +
+           price->crowded * taken * traffic->read.repeated *
+               lost_share(&traffic->read, price->near_span);
+}
+
 static double memory_cycles(const struct og_prices *price, const struct og_way *way,
                             const struct og_turn *turn, const struct og_crowd *crowd) {
     const struct og_traffic *traffic = way->traffic;
-    double awaited = turn->rereads * traffic->resident.bytes * turn->share * crowd->running;
-    double hits = og_least(price->cache_share * way->device->l2_bytes / (awaited + 1), 1);
     double life = log_two(way->grid->chunks * crowd->repeats);
-    double bytes =
-        fixed_bytes(price, way) +
-        read_bytes(price, &traffic->resident) * turn->rereads * (1 - hits * (1 - price->cached)) +
-        price->drifting_write * life * traffic->written.split_sectors +
-        2 * traffic->part_bytes * (double)way->grid->teams;
+    double bytes = fixed_bytes(price, way) + lost_bytes(price, way, turn, crowd) +
+                   price->drifting_write * life * traffic->written.split_sectors +
+                   2 * traffic->part_bytes * (double)way->grid->teams;
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
         bytes = (bytes + price->end * turn->ends / turn->share) *
                 (1 + (way->walk->variant->rounds ? price->drift : price->map_drift) * life);
+    if (og_team_waits(way->walk->variant) && !crowd->queued && crowd->repeats == 1)
+        bytes *= price->one_wave;
     return bytes * turn->share * crowd->running / way->device->multiprocessors / price->bandwidth;
 }
 
-// The root of the sum of their squares, without the math library.
+// The cube root of the sum of their cubes, without the math library.
 static double blend(const double *times, int count) {
-    double root = 1, squares = 0;
+    double root = 1, cubes = 0;
     for (int i = 0; i < count; i++) {
         root = og_most(root, times[i]);
-        squares += times[i] * times[i];
+        cubes += times[i] * times[i] * times[i];
     }
     for (int step = 0; step < 3; step++)
-        root = (root + squares / root) / 2;
+        root = (2 * root + cubes / (root * root)) / 3;
     return root;
 }
 
@@ -183,22 +198,27 @@ static double idle_cycles(const struct og_prices *price, const struct og_way *wa
     const struct og_grid *grid = way->grid;
     if (!variant->rounds)
         return 0;
-    double idle = issue * (crowd->queued ? price->lone / crowd->together : price->lockstep) +
+    double lone = variant->in_registers ? price->lone_row : price->lone;
+    double idle = issue * (crowd->queued ? lone / crowd->together : price->lockstep) +
                   price->lone_overhead * turn->overhead / crowd->together;
     // A row in registers loads each pack of a broadcast input after it has stored the one before.
     if (variant->in_registers && variant->unroll > OG_EAGER_UNROLL)
-        idle += price->late_trip * variant->unroll / crowd->together *
+        idle += price->late_trip * (variant->unroll - OG_EAGER_UNROLL) / crowd->together *
                 lost_share(&way->traffic->read, price->near_span);
     if (!og_team_waits(variant))
         return idle;
     if (grid->team == 1 || variant->shape == OG_INNER)
         idle += price->alone * memory / crowd->together / crowd->together;
+    if (variant->shape == OG_OUTER)
+        idle += price->handover * grid->turns;
     if (grid->team == 1)
         return idle;
+    bool covered = grid->early_chunks || grid->teams >= OG_MANY_TEAMS;
     double meetings = price->meeting * turn->meetings + price->team_load * turn->team_loads +
                       price->member * (double)grid->team;
-    return idle + meetings * (grid->early_chunks ? price->prefetched : 1) +
-           price->lone_team * memory / (double)grid->teams;
+    int64_t coupled = grid->team * (variant->shape == OG_INNER ? grid->rows : 1);
+    return idle + meetings * (covered ? price->prefetched : 1) +
+           memory * (price->lone_team / (double)grid->teams + price->straggler * log_two(coupled));
 }
 
 double og_cost(const struct og_prices *price, const struct og_way *way) {
@@ -232,7 +252,7 @@ double og_least_cost(const struct og_prices *price, const struct og_way *way) {
     double slots = issue_slots(price, variant, og_most(chunks, 1) * chunk_instructions(price, walk),
                                variant->tile_cost);
     double times[] = {
-        fixed_bytes(price, way) / price->bandwidth,
+        fixed_bytes(price, way) * og_least(price->one_wave, 1) / price->bandwidth,
         slots * (double)shape->tiles * shape->block / OG_WARP / OG_SCHEDULERS,
         cache_cycles(price, way->traffic, 0),
     };

@@ -7,7 +7,6 @@ enum {
     MOST_MAP_CHUNKS = 16,
     MOST_TURNS = 4,
     SECOND_MEETING_LOADS = 3,
-    MANY_TEAMS = 32, // enough that some always load while others meet
     MOST_RESIDENT_BLOCKS = 16,
     MOST_PARTIAL_BYTES = 16 << 20,
     STAGGER_BYTES = 30, // a little more than a multiprocessor receives in a nanosecond
@@ -98,7 +97,7 @@ static void keep_memory_busy(const struct og_grid_visitor *v, struct og_grid *gr
     const struct og_variant *variant = v->walk->variant;
     int64_t kept = og_resident_chunks(v->walk, grid);
     grid->lookahead = variant->resident && grid->chunks > og_fetched_chunks(v->walk, grid) + 1;
-    bool cover_each_other = grid->team > 1 && grid->teams >= MANY_TEAMS;
+    bool cover_each_other = grid->team > 1 && grid->teams >= OG_MANY_TEAMS;
     if (4 * kept >= 3 * grid->chunks && grid->teams < grid->tiles && !cover_each_other)
         grid->early_chunks = og_divide_up(kept, 3);
     if (grid->team > 1 && grid->teams > 1)

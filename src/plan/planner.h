@@ -8,7 +8,8 @@
 enum {
     OG_MAX_SPACE_DIMS = 26,
     OG_MAX_BLOCK = 1024,
-    OG_SCHEDULERS = 4, // of a multiprocessor, each with a quarter of its registers
+    OG_SCHEDULERS = 4,  // of a multiprocessor, each with a quarter of its registers
+    OG_MANY_TEAMS = 32, // enough that some always load while others meet
     OG_MAX_COUNTERS = OG_COUNTER_BYTES / OG_COUNTER_STRIDE,
 };
 
