@@ -18,7 +18,7 @@ enum {
     OG_WARP = 32,
     OG_PACK_BYTES = 16, // at most, of an operand that has every axis
     OG_END_UNROLL = 2,  // elements in a turn at the ends
-    // Up to this many packs, a row in registers has room to load its broadcast inputs with the rest.
+    // Up to this many packs, a row in registers has room to load its broadcast inputs at once.
     OG_EAGER_UNROLL = 2,
     // The axis along which blocks leave their crosswise sums, one position a block.
     OG_PARTS_AXIS = OG_MAX_AXES,

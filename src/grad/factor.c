@@ -198,6 +198,8 @@ static struct part emit_each(struct builder *b, polynomial terms) {
 }
 
 static struct part emit_uncommon(struct builder *b, polynomial terms) {
+    if (terms.count == 0)
+        return (struct part){0};
     struct factor pivot = choose_pivot(terms);
     if (!pivot.value)
         return emit_each(b, terms);
@@ -205,9 +207,7 @@ static struct part emit_uncommon(struct builder *b, polynomial terms) {
 }
 
 static struct part emit(struct builder *b, polynomial terms) {
-    if (terms.count == 0)
-        return (struct part){0};
-    if (terms.count == 1 || !always_counts(terms))
+    if (terms.count <= 1 || !always_counts(terms))
         return emit_uncommon(b, terms);
     struct term common = take_common(b->arena, &terms);
     struct part rest = emit_uncommon(b, terms);

@@ -119,10 +119,10 @@ static void write_values(struct printer *p, struct writer *w, const struct ir_gr
     }
 }
 
-// A requirement's terms as the values that they came from.
-static struct ir_graph condition_graph(struct arena *arena,
-                                       const struct og_requirement *requirement) {
-    struct ir_graph graph = {0};
+// Appends a requirement's terms as the values that they came from, and returns the last.
+static struct ir_value *append_condition(struct arena *arena, struct ir_graph *graph,
+                                         const struct og_requirement *requirement) {
+    struct ir_value **values = ARENA_ARRAY(arena, struct ir_value *, requirement->term_count);
     for (int t = 0; t < requirement->term_count; t++) {
         const struct og_term *term = &requirement->terms[t];
         static const enum ir_kind kinds[] = {[OG_TERM_CONSTANT] = IR_CONSTANT,
@@ -141,18 +141,19 @@ static struct ir_graph condition_graph(struct arena *arena,
             value.operand_count = og_operator_arity(value.op);
         }
         for (int i = 0; i < value.operand_count; i++)
-            value.operands[i] = graph.values.items[term->operands[i]];
-        ir_append(arena, &graph, &value);
+            value.operands[i] = values[term->operands[i]];
+        values[t] = ir_append(arena, graph, &value);
     }
-    return graph;
+    return values[requirement->term_count - 1];
 }
 
 static void write_requirement(struct printer *p, struct writer *w,
                               const struct og_requirement *requirement) {
-    struct ir_graph graph = condition_graph(w->out->arena, requirement);
+    struct ir_graph graph = {0};
+    struct ir_value *condition = append_condition(w->out->arena, &graph, requirement);
     write_values(p, w, &graph);
     text_put(w->out, "    require ");
-    write_value(w, graph.values.items[graph.values.count - 1]);
+    write_value(w, condition);
     text_put(w->out, ", \"");
     for (const char *at = requirement->message; *at; at++)
         text_printf(w->out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);

@@ -154,7 +154,7 @@ static void walk(const struct evaluation *e) {
 static struct range *gather_row(struct evaluation *e, const struct node *node,
                                 const struct space *row) {
     int operands = node->value->operand_count;
-    if (row->size * operands > e->row_capacity) {
+    if (!e->row || row->size * operands > e->row_capacity) {
         e->row_capacity = row->size * operands;
         e->row = ARENA_ARRAY(e->arena, struct range, e->row_capacity);
     }

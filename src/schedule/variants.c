@@ -66,8 +66,8 @@ static int find_leader(const struct lister *l) {
     return leader;
 }
 
-// An input of one dimension that is split into kept and reduced axes, like a weight for each channel
-// of a group. Where packs lie across rows, they lie along that whole dimension.
+// An input of one dimension that is split into kept and reduced axes, like a weight for each
+// channel of a group. Where packs lie across rows, they lie along that whole dimension.
 static bool is_steady(const struct lister *l, const struct og_variant *variant,
                       const struct og_operand *operand) {
     og_axis_set reduced = l->kernel->axes & ~variant->kept;

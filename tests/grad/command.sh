@@ -108,8 +108,8 @@ END
     set -- spared.op -I "$top_srcdir/ops" --type T=f32
     "$OPGEN" check "$@" --cases 1 --large 0 >out
     [ "$(grep -c 'gradients agree with finite differences$' out)" = 4 ] || fail "$(cat out)"
-    "$OPGEN" "$@" --dump schedule >schedule
-    [ "$(grep -c 'reads x' schedule) $(grep -c ' round ' schedule)" = '0 3' ] || fail "$(cat schedule)"
+    "$OPGEN" "$@" --dump schedule >out
+    [ "$(grep -c 'reads x' out) $(grep -c ' round ' out)" = '0 3' ] || fail "$(cat out)"
 }
 
 check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
