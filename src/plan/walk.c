@@ -240,7 +240,7 @@ bool og_make_walk(const struct og_space *space, const struct og_variant *variant
     for (int table = 0; table < OG_TABLE_COUNT; table++)
         if (!count_table(walk, table))
             return false;
-    if (og_end_count(walk) > most_narrow_count)
+    if (!walk->counts[OG_ROW_TABLE] || og_end_count(walk) > most_narrow_count)
         return false;
     OG_EACH_OPERAND (i, in_loop(walk))
         if (!scale_offsets(walk, i))

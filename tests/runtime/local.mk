@@ -48,4 +48,8 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/runtime/overhead
 endif
 tests_runtime_overhead_LDADD = $(runtime_test_libs)
-EXTRA_DIST += tests/runtime/fuzz.c
+
+unit_tests += tests/runtime/replay
+tests_runtime_replay_SOURCES = tests/runtime/replay.c tests/runtime/fuzz.c
+tests_runtime_replay_LDADD = $(runtime_test_libs)
+EXTRA_DIST += tests/runtime/found/no_rows.manifest
