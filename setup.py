@@ -18,7 +18,7 @@ files = " ".join(listed).split()
 runtime = Extension(
     "opgen.libopgen",
     sources=[name for name in files if name.endswith(".c")],
-    depends=[name for name in files if name.endswith(".h")],
+    depends=[name for name in files if not name.endswith(".c")],
     include_dirs=["include", "src"],
     define_macros=[("_POSIX_C_SOURCE", "200809L")],
     extra_compile_args=["-std=c11", "-O2", "-g0", "-ffp-contract=off", "-fvisibility=hidden"],

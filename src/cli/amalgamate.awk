@@ -1,7 +1,8 @@
 # Joins the runtime's source files into one. Run it in src/, where their includes start.
 
+# A .def file is a table, which belongs wherever it is included and nowhere else.
 function add(path,    line, status, name) {
-    if (path in seen)
+    if (path in seen && path !~ /\.def$/)
         return
     seen[path] = 1
     lines[++count] = "\n// ---- " path
@@ -28,7 +29,8 @@ function add(path,    line, status, name) {
 BEGIN {
     seen["opgen/opgen.h"] = 1
     for (i = 1; i < ARGC; i++)
-        add(ARGV[i])
+        if (ARGV[i] !~ /\.def$/)
+            add(ARGV[i])
     print "// The runtime of opgen " version ", written by `opgen vendor`. Do not edit it."
     print "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
     print "#include \"opgen.h\"\n\n" system_headers
