@@ -36,24 +36,26 @@ static struct m_address sums_place(struct emitter *e, int sum, m_value thread, i
     return (struct m_address){.space = M_SHARED, .base = at};
 }
 
+// In each step, a row adds the one that is twice as far below it as in the last.
 static void add_other_rows(struct emitter *e, int sum) {
     struct m_kernel *k = e->k;
+    m_value threads = m_special(k, M_BLOCK_SIZE);
+    struct loop loop = begin_loop(k, "rows", TILING(e, lanes.divisor));
     for (int u = 0; u < e->variant->unroll; u++)
         store_record(e, pack_record(e, sum, u), sums_place(e, sum, e->thread.id, u), M_ALWAYS);
     m_barrier(k);
     m_label added = m_new_label(k, "added");
-    m_jump_unless(k, added, is_zero(k, e->thread.row));
-    m_value lanes = TILING(e, lanes.divisor);
-    struct loop loop = begin_loop(k, "rows", m_add(k, e->thread.id, lanes));
+    m_value below = m_add(k, e->thread.id, loop.counter);
+    m_jump_unless(k, added, m_lt(k, below, threads));
     for (int u = 0; u < e->variant->unroll; u++) {
         struct record own = pack_record(e, sum, u);
-        struct record other = load_record(e, own, sums_place(e, sum, loop.counter, u), M_ALWAYS);
+        struct record other = load_record(e, own, sums_place(e, sum, below, u), M_ALWAYS);
         for (int v = 0; v < own.count; v++)
             m_assign(k, own.values[v], m_add(k, own.values[v], other.values[v]));
     }
-    end_loop(k, loop, lanes, m_special(k, M_BLOCK_SIZE));
     m_place(k, added);
     m_barrier(k);
+    end_loop(k, loop, loop.counter, threads);
 }
 
 static void store_part(struct emitter *e, int sum) {

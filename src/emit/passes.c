@@ -41,6 +41,9 @@ static struct tile next_tile(struct emitter *e, og_operand_set operands) {
 
 // ---- In registers
 
+// A late load cannot pass the store before it. Single elements wait for memory a few at a time.
+enum { SINGLES_AT_ONCE = 4 };
+
 static og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands) {
     OG_EACH_OPERAND (i, e->elements)
         if (e->described.operands[i].axes != e->kernel->axes)
@@ -84,8 +87,12 @@ void load_registers(struct emitter *e) {
 static struct record pass_in_registers(struct emitter *e, const struct pass *pass) {
     int before = m_instruction_count(e->k);
     og_operand_set loaded = eager_inputs(e) | packed_inputs(e, reads_in(e, 0, pass->number));
+    int together = e->variant->pack == 1 ? SINGLES_AT_ONCE : 1;
     for (int u = 0; u < e->variant->unroll; u++) {
-        load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u, 1);
+        int left = e->variant->unroll - u;
+        if (u % together == 0)
+            load_fresh(e, packed_inputs(e, pass->reads) & ~loaded, u,
+                       left < together ? left : together);
         compute_pack(e, pass, u);
     }
     struct record partial = pass->reduces ? reduce_chunk(e, pass->number) : (struct record){0};
