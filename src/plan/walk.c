@@ -39,10 +39,12 @@ void og_merge_dims(struct og_dims *dims, og_operand_set operands) {
             dims->items[at - 1].extent *= take_dim(dims, at).extent;
 }
 
+// The stride of an operand that the table does not serve has no meaning, and may wrap.
 void og_coarsen_dim(struct og_dim *dim, int64_t factor) {
     dim->extent /= factor;
+    uint64_t times = dim->extent > 1 ? (uint64_t)factor : 0;
     for (int i = 0; i < OG_MAX_OPERANDS; i++)
-        dim->strides[i] *= dim->extent > 1 ? factor : 0;
+        dim->strides[i] = (int64_t)((uint64_t)dim->strides[i] * times);
 }
 
 static og_operand_set in_loop(const struct og_walk *walk) {

@@ -27,6 +27,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         // A variant keeps an empty axis that its kernel reduces.
         {"no_rows", replay, .initial_state = (void *)"tests/runtime/found/no_rows.manifest"},
+        // A row input's stride is near the limit, along columns that are made into packs.
+        {"far_rows", replay, .initial_state = (void *)"tests/runtime/found/far_rows.manifest"},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
