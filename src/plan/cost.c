@@ -120,7 +120,8 @@ static struct og_crowd crowd_of(const struct og_prices *price, const struct og_w
 }
 
 static double read_bytes(const struct og_prices *price, const struct og_flow *flow) {
-    return flow->bytes + price->read_run * flow->runs + price->split_line * flow->split_lines;
+    return flow->bytes + price->unwanted_read * flow->unwanted + price->read_run * flow->runs +
+           price->split_line * flow->split_lines;
 }
 
 // The share of the repeated reads that a cache of that many bytes has lost.
@@ -143,22 +144,38 @@ static double cache_cycles(const struct og_prices *price, const struct og_traffi
                            double rereads) {
     return price->line * (traffic->read.lines + rereads * traffic->resident.lines) +
            price->resident_sector * (1 + rereads) * traffic->resident.sectors +
-           price->stored_line * traffic->written.lines;
+           price->stored_line * traffic->written.lines + price->torn_store * traffic->written.torn;
+}
+
+// The share of a multiprocessor's shared memory that is taken, and so lost to its L1 cache.
+static double taken_share(const struct og_way *way, const struct og_crowd *crowd) {
+    return (double)og_shared_layout(way->walk, way->grid).bytes * crowd->together /
+           way->device->shared_per_multiprocessor;
+}
+
+// A load holds a line of the L1 cache while it is under way. A copy of whole packs holds none.
+static double starved_cycles(const struct og_prices *price, const struct og_way *way,
+                             const struct og_turn *turn, const struct og_crowd *crowd) {
+    const struct og_traffic *traffic = way->traffic;
+    double lines = traffic->read.lines + turn->rereads * traffic->resident.lines;
+    if (way->walk->variant->pack > 1 && og_fetched_chunks(way->walk, way->grid))
+        lines -= (1 - og_least(turn->rereads, 1)) * traffic->resident.lines;
+    double left = (1 - taken_share(way, crowd)) * way->device->shared_per_multiprocessor;
+    return price->starved_line * lines * price->least_cache / (left + price->least_cache);
 }
 
 // What the caches fail to keep for a second reading, in bytes.
 static double lost_bytes(const struct og_prices *price, const struct og_way *way,
                          const struct og_turn *turn, const struct og_crowd *crowd) {
     const struct og_traffic *traffic = way->traffic;
-    // All that a wave moves competes for the L2 cache, and slots take their room from the L1 cache.
+    // All that a wave moves competes for the L2 cache.
     double wave = (traffic->read.bytes + traffic->written.bytes) * turn->share * crowd->running;
-    double hits =
-        og_least(price->cache_share * way->device->l2_bytes / (turn->rereads * wave + 1), 1);
-    double taken = (double)(way->grid->slots * way->grid->block * og_slot_bytes(way->walk)) *
-                   crowd->together / way->device->shared_per_multiprocessor;
+    double room =
+        way->device->l2_bytes * (crowd->queued ? price->queued_share : price->cache_share);
+    double hits = og_least(room / (turn->rereads * wave + 1), 1);
     return read_bytes(price, &traffic->resident) * turn->rereads *
                (1 - hits * (1 - price->cached)) +
-           price->crowded * taken * traffic->read.repeated *
+           price->crowded * taken_share(way, crowd) * traffic->read.repeated *
                lost_share(&traffic->read, price->near_span);
 }
 
@@ -169,6 +186,8 @@ static double memory_cycles(const struct og_prices *price, const struct og_way *
     double bytes = fixed_bytes(price, way) + lost_bytes(price, way, turn, crowd) +
                    price->drifting_write * life * traffic->written.split_sectors +
                    2 * traffic->part_bytes * (double)way->grid->teams;
+    if (crowd->repeats > 1) // some neighbouring tiles then run at different times
+        bytes += price->severed * traffic->read.split_lines / (double)way->grid->teams;
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
         bytes = (bytes + price->end * turn->ends / turn->share) *
@@ -214,8 +233,9 @@ static double idle_cycles(const struct og_prices *price, const struct og_way *wa
     if (grid->team == 1)
         return idle;
     bool covered = grid->early_chunks || grid->teams >= OG_MANY_TEAMS;
+    int64_t merged = grid->group + og_team_places(grid) - grid->team;
     double meetings = price->meeting * turn->meetings + price->team_load * turn->team_loads +
-                      price->member * (double)grid->team;
+                      price->member * (double)merged + price->arrival * (double)grid->team;
     int64_t coupled = grid->team * (variant->shape == OG_INNER ? grid->rows : 1);
     return idle + meetings * (covered ? price->prefetched : 1) +
            memory * (price->lone_team / (double)grid->teams + price->straggler * log_two(coupled));
@@ -229,10 +249,12 @@ double og_cost(const struct og_prices *price, const struct og_way *way) {
     double slots = issue_slots(price, variant, turn.instructions, turn.overhead);
     double block_slots = slots * grid->block / OG_WARP / OG_SCHEDULERS;
     double issue = og_most(block_slots, crowd.queued ? price->block : 0) * crowd.together;
+    double cache =
+        cache_cycles(price, way->traffic, turn.rereads) + starved_cycles(price, way, &turn, &crowd);
     double times[] = {
         memory_cycles(price, way, &turn, &crowd),
         issue,
-        cache_cycles(price, way->traffic, turn.rereads) * turn.share * crowd.together,
+        cache * turn.share * crowd.together,
         price->trip * turn.trips + (variant->shape == OG_OUTER ? price->spread : 0) +
             og_most(block_slots, price->lone_instruction * slots),
     };

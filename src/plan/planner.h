@@ -214,6 +214,7 @@ struct og_flow {
     double repeated;                   // bytes that another block, or chunk, has read as well
     double repeated_span;              // the same, times the size of their tensor
     double lines, sectors;             // summed over the accesses of every warp
+    double torn;                       // the pieces of those that begin or end inside a sector
 };
 
 struct og_traffic {

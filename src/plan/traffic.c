@@ -84,6 +84,7 @@ static void add_flow(struct og_flow *total, const struct og_flow *flow) {
     total->split_lines += flow->split_lines;
     total->lines += flow->lines;
     total->sectors += flow->sectors;
+    total->torn += flow->torn;
 }
 
 static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *grid, int operand) {
@@ -107,6 +108,7 @@ static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *
     double accesses = warps * og_most(indices / grid->depth, 1) * segments * singly;
     double bytes = walk->space->bytes[operand], runs = bytes / block.wanted;
     uint64_t phases = run_phases(walk, operand, block.run);
+    bool tears = run_phases(walk, operand, warp.run) % SECTOR;
     double touched = (double)grid->tiles * indices / chunk * block.pieces * block.wanted;
     // Ragged tiles make `touched` up to twice too large.
     double repeated = touched > 2 * bytes ? touched - bytes : 0;
@@ -118,7 +120,8 @@ static struct og_flow flow_of(const struct og_walk *walk, const struct og_grid *
                             .split_sectors = phases % SECTOR ? runs : 0,
                             .split_lines = phases % LINE ? runs : 0,
                             .lines = accesses * warp.pieces * og_most(warp.run / LINE, 1),
-                            .sectors = accesses * warp.pieces * og_most(warp.run / SECTOR, 1)};
+                            .sectors = accesses * warp.pieces * og_most(warp.run / SECTOR, 1),
+                            .torn = tears ? accesses * warp.pieces : 0};
 }
 
 struct og_traffic og_traffic_of(const struct og_walk *walk, const struct og_grid *grid) {
