@@ -9,7 +9,8 @@ enum {
     // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
     MOST_CHUNK_COST = 1400,
     MOST_REGISTERS = 255,
-    SPARE_REGISTERS = 12, // the least that ptxas needs above the values that are live
+    SPARE_REGISTERS = 12,  // the least that ptxas needs above the values that are live
+    GATHER_REGISTERS = 26, // and beside the elements that it gathers
 };
 
 // ptxas keeps f64 constants in registers and calls a subroutine to divide, and it interleaves the
@@ -36,6 +37,17 @@ static int address_registers(const struct og_kernel *kernel, const struct og_var
         if (og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < 16)
             return 8;
     return variant->resident & variant->loose ? variant->pack : 0;
+}
+
+// It also starts to gather all the elements of a chunk before it packs any: those of one loose
+// input in a map, and of two in a reduction.
+static int gather_registers(const struct og_kernel *kernel, const struct og_variant *variant) {
+    og_operand_set loose = variant->loose & og_element_operands(kernel, variant->kept);
+    if (!loose || variant->resident)
+        return 0;
+    int inputs = variant->rounds && __builtin_popcountll(loose) > 1 ? 2 : 1;
+    int columns = variant->shape == OG_OUTER ? 2 : 0;
+    return GATHER_REGISTERS + (inputs * variant->unroll + columns) * variant->pack;
 }
 
 // A loop would rather unroll less than leave few threads on a multiprocessor.
@@ -95,6 +107,8 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     struct og_kernel described = kernel_description(attempt->kernel);
     int wanted = summary.pressure + SPARE_REGISTERS + address_registers(&described, variant) +
                  arithmetic_registers(attempt->schedule, variant);
+    int gathering = gather_registers(&described, variant);
+    wanted = wanted > gathering ? wanted : gathering;
     if (fault || wanted > most_registers(variant))
         return false;
     variant->registers = register_limit(wanted);
