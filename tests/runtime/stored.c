@@ -5,7 +5,7 @@
 #include <string.h>
 
 // Each has ops of sample.op, and every format that a release has written needs one.
-static const char *const files[] = {"format1.ptx", "format1b.ptx"};
+static const char *const files[] = {"format1.ptx", "format1b.ptx", "format2.ptx"};
 
 enum { ROOM = 65536, SPARE = 40960 }; // further tensors start at the second
 
@@ -34,7 +34,7 @@ static opgen_tensor inputs, outputs;
 struct call {
     const struct layout *layout;
     opgen_tensor x, y, other;
-    opgen_arg args[3];
+    opgen_arg args[4];
     size_t count;
     float before[ROOM], after[ROOM]; // all of `outputs`
 };
@@ -134,6 +134,19 @@ static void expect_shift(struct call *call) {
         *y_at(call, n, c, s) = x_at(call, n, c, s) + pattern(1, SPARE + c);
 }
 
+static void expect_groups(struct call *call) {
+    static float sums[ROOM];
+    int64_t channels = call->layout->shape[1], groups = channels % 2 ? 1 : 2;
+    int64_t each = channels / groups;
+    call->args[call->count++] = opgen_arg_int("G", groups);
+    expect_shift(call);
+    memset(sums, 0, sizeof sums);
+    EACH_INDEX (call->layout, n, c, s)
+        sums[n * groups + c / each] += x_at(call, n, c, s);
+    EACH_INDEX (call->layout, n, c, s)
+        *y_at(call, n, c, s) -= sums[n * groups + c / each];
+}
+
 static const struct op {
     const char *name;
     void (*expect)(struct call *call);
@@ -149,6 +162,7 @@ static const struct op {
     {"channels", expect_centered, images, 3, TRIMMED | STAGED},
     {"both", expect_both, matrices, 2, 0},
     {"shift", expect_shift, matrices, 2, TRIMMED | LOOSE},
+    {"groups", expect_groups, images, 3, 0},
 };
 
 static void run_each_way(struct ways *ways, const struct op *op, const struct layout *layout) {
