@@ -1,5 +1,5 @@
 // The manifest: all that the runtime knows of a compiled file. With the parameter layout of
-// kernel.h, it is the whole contract between the compiler and the runtime.
+// params.h, it is the whole contract between the compiler and the runtime.
 #ifndef OPGEN_ABI_MANIFEST_H
 #define OPGEN_ABI_MANIFEST_H
 

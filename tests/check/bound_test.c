@@ -36,18 +36,21 @@ static bool accepts(struct host_call *call, const opgen_tensor *y, double value)
     return host_accepts(call);
 }
 
-static void test_a_sum_may_not_lose_or_repeat_one_element(void **state) {
-    (void)state;
+static void assert_bounds_a_sum(const char *source) {
     struct host_call call;
     const float *x;
-    opgen_tensor *y =
-        begin_reduction(&call, "op f(x: f32[N]) -> (y: f32[]) { y = sum(x over N); }", 0.5, &x);
+    opgen_tensor *y = begin_reduction(&call, source, 0.5, &x);
     assert_true(accepts(&call, y, pairwise(x, LENGTH)));
     assert_true(accepts(&call, y, in_lanes(x, LENGTH)));
     assert_false(accepts(&call, y, pairwise(x, LENGTH - 1)));
     assert_false(accepts(&call, y, pairwise(x, LENGTH) + x[0]));
     assert_false(accepts(&call, y, NAN));
     host_end(&call);
+}
+
+static void test_a_sum_may_not_lose_or_repeat_one_element(void **state) {
+    (void)state;
+    assert_bounds_a_sum("op f(x: f32[N]) -> (y: f32[]) { y = sum(x over N); }");
 }
 
 static void test_a_variance_must_survive_a_large_mean(void **state) {
@@ -69,19 +72,9 @@ static void test_a_variance_must_survive_a_large_mean(void **state) {
 
 static void test_a_declared_reduction_is_held_to_its_roundings(void **state) {
     (void)state;
-    struct host_call call;
-    const float *x;
-    opgen_tensor *y = begin_reduction(
-        &call,
+    assert_bounds_a_sum(
         "reduction add(v) { state s = 0; each s = v; merge(a, b) s = a.s + b.s; return s; }"
-        "op f(x: f32[N]) -> (y: f32[]) { y = add(x over N); }",
-        0.5, &x);
-    assert_true(accepts(&call, y, pairwise(x, LENGTH)));
-    assert_true(accepts(&call, y, in_lanes(x, LENGTH)));
-    assert_false(accepts(&call, y, pairwise(x, LENGTH - 1)));
-    assert_false(accepts(&call, y, pairwise(x, LENGTH) + x[0]));
-    assert_false(accepts(&call, y, NAN));
-    host_end(&call);
+        "op f(x: f32[N]) -> (y: f32[]) { y = add(x over N); }");
 }
 
 // Plain ranges would grow with the length here, and admit anything.
