@@ -199,9 +199,9 @@ static bool cut_loop(struct og_walk *walk) {
     walk->cut_extent = cut->extent;
     walk->segment = segment_length(walk, cut->extent);
     OG_EACH_OPERAND (i, in_loop(walk)) {
-        walk->spacings[i] = cut->strides[i] * walk->segment;
-        if (og_abs(walk->spacings[i]) > INT32_MAX)
+        if (og_abs(cut->strides[i]) > INT32_MAX / walk->segment)
             return false;
+        walk->spacings[i] = cut->strides[i] * walk->segment;
     }
     cut->extent = og_min(cut->extent, walk->segment);
     cut->cut_stride = 1;

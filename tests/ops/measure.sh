@@ -36,8 +36,8 @@ an_h100_can_plan_every_case() {
 
 # The simulator's times are replaced by ones that favour the smallest blocks.
 a_fit_learns_the_fastest_way() {
-    OPGEN_DEVICE=sim measure --mode survey ../tiny.tsv --only axpy >times
-    awk -F'\t' -v OFS='\t' '$1 == "#way" { $3 = $2 ~ /block=64 / ? 2 : 4 } 1' times >edited
+    OPGEN_DEVICE=sim measure --mode survey ../tiny.tsv --only axpy >timed
+    awk -F'\t' -v OFS='\t' '$1 == "#way" { $3 = $2 ~ /block=64 / ? 2 : 4 } 1' timed >edited
     measure --mode fit edited >prices
     contains prices 'the chosen way takes 1.0000 times'
     [ "$(grep -c ^OG_PRICE prices)" = "$(grep -c ^OG_PRICE "$top_srcdir/src/plan/prices.def")" ] ||

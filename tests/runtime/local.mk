@@ -52,4 +52,6 @@ tests_runtime_overhead_LDADD = $(runtime_test_libs)
 unit_tests += tests/runtime/replay
 tests_runtime_replay_SOURCES = tests/runtime/replay.c tests/runtime/fuzz.c
 tests_runtime_replay_LDADD = $(runtime_test_libs)
-EXTRA_DIST += tests/runtime/found/no_rows.manifest tests/runtime/found/far_rows.manifest
+EXTRA_DIST += tests/runtime/found/far_cut.manifest
+EXTRA_DIST += tests/runtime/found/far_rows.manifest
+EXTRA_DIST += tests/runtime/found/no_rows.manifest

@@ -29,6 +29,8 @@ int main(void) {
         {"no_rows", replay, .initial_state = (void *)"tests/runtime/found/no_rows.manifest"},
         // A row input's stride is near the limit, along columns that are made into packs.
         {"far_rows", replay, .initial_state = (void *)"tests/runtime/found/far_rows.manifest"},
+        // One segment is the whole of a dimension that nearly spans the limit.
+        {"far_cut", replay, .initial_state = (void *)"tests/runtime/found/far_cut.manifest"},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
