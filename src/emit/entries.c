@@ -31,12 +31,16 @@ static int arithmetic_registers(const struct schedule *schedule, const struct og
 static int address_registers(const struct og_kernel *kernel, const struct og_variant *variant) {
     if (variant->general)
         return 24;
+    int meeting = variant->staged ? 3 : 0;
     if (variant->pack == 1)
-        return variant->unroll + (variant->resident ? 14 : variant->in_registers ? 0 : 6);
-    OG_EACH_OPERAND (i, variant->resident)
-        if (og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < 16)
-            return 8;
-    return variant->resident & variant->loose ? variant->pack : 0;
+        return meeting + variant->unroll + (variant->resident ? 14 : variant->in_registers ? 0 : 6);
+    if (!variant->resident)
+        return 0;
+    bool narrow = !variant->asynchronous;
+    OG_EACH_OPERAND (i, og_element_operands(kernel, variant->kept))
+        narrow |= kernel->operands[i].axes == kernel->axes &&
+                  og_pack_bytes(kernel, og_operand_bit(i), variant->pack) < OG_PACK_BYTES;
+    return meeting + (narrow ? 8 : 0) + (variant->resident & variant->loose ? variant->pack : 0);
 }
 
 // It also starts to gather all the elements of a chunk before it packs any: those of one loose
