@@ -54,13 +54,20 @@ static og_operand_set reread_operands(const struct lister *l, const struct round
     return reread;
 }
 
+// A kernel is launched only if something that it writes is wanted.
+static bool is_always_there(const struct lister *l, const struct og_operand *operand) {
+    bool only_output =
+        operand->written && l->kernel->stores.count + l->kernel->crosswise.count == 1;
+    return only_output || !is_optional(l, operand);
+}
+
 // A tensor that is always there, with every axis. An output is best, as it cannot be loose.
 static int find_leader(const struct lister *l) {
     int leader = OG_NONE;
     for (int i = 0; i < l->kernel->operands.count; i++) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (is_plain_tensor(operand) && operand->axes == l->kernel->axes &&
-            !is_optional(l, operand) && (leader == OG_NONE || operand->written))
+            is_always_there(l, operand) && (leader == OG_NONE || operand->written))
             leader = i;
     }
     return leader;

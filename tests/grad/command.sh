@@ -96,6 +96,22 @@ derived_ops_fuse_as_the_written_ones() {
     done
 }
 
+# swiglu_launch OP WIDTH: the variant, grid and block.
+swiglu_launch() {
+    "$OPGEN" plan "$top_srcdir/ops/activation.op" --op "$1" --device h100 "dy=512x$2:bf16" \
+        "x=512x$(($2 * 2)):bf16" "dx=512x$(($2 * 2)):bf16" |
+        sed -n 's/"entry".*_bf16_//p; /"grid"/p; /"block"/p'
+}
+
+# A derived op's outputs are optional, and here no input has all their axes.
+an_only_output_moves_in_packs_as_a_required_one() {
+    for width in 4096 4097; do
+        swiglu_launch swiglu_backward $width >written
+        contains written 'x8"'
+        swiglu_launch swiglu_vjp $width | diff written -
+    done
+}
+
 needless_reads_and_sums_are_spared() {
     cat >spared.op <<'END'
 import "softmax.op";
@@ -115,4 +131,4 @@ END
 check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
     check_tells_of_gradients_that_are_not_finite a_huge_derivation_is_refused \
     printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones \
-    needless_reads_and_sums_are_spared
+    an_only_output_moves_in_packs_as_a_required_one needless_reads_and_sums_are_spared
