@@ -21,7 +21,10 @@ static bool is_plain_tensor(const struct og_operand *operand) {
     return operand->source != OG_FROM_POSITION && !operand->gathered;
 }
 
-static bool is_optional(const struct lister *l, const struct og_operand *operand) {
+// A kernel is not launched without its only output.
+static bool may_be_absent(const struct lister *l, const struct og_operand *operand) {
+    if (operand->written && l->kernel->stores.count + l->kernel->crosswise.count == 1)
+        return false;
     return operand->source == OG_FROM_PARAM &&
            l->schedule->signature->params[operand->index].optional;
 }
@@ -48,17 +51,10 @@ static og_operand_set reread_operands(const struct lister *l, const struct round
     OG_EACH_OPERAND (i, seen) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (!is_plain_tensor(operand) || operand->axes != l->kernel->axes ||
-            is_optional(l, operand))
+            may_be_absent(l, operand))
             reread &= ~og_operand_bit(i);
     }
     return reread;
-}
-
-// A kernel is launched only if something that it writes is wanted.
-static bool is_always_there(const struct lister *l, const struct og_operand *operand) {
-    bool only_output =
-        operand->written && l->kernel->stores.count + l->kernel->crosswise.count == 1;
-    return only_output || !is_optional(l, operand);
 }
 
 // A tensor that is always there, with every axis. An output is best, as it cannot be loose.
@@ -67,7 +63,7 @@ static int find_leader(const struct lister *l) {
     for (int i = 0; i < l->kernel->operands.count; i++) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (is_plain_tensor(operand) && operand->axes == l->kernel->axes &&
-            is_always_there(l, operand) && (leader == OG_NONE || operand->written))
+            !may_be_absent(l, operand) && (leader == OG_NONE || operand->written))
             leader = i;
     }
     return leader;
