@@ -27,9 +27,7 @@ m_value narrow_step(struct emitter *e, int operand) {
 }
 
 m_value operand_present(struct emitter *e, int operand) {
-    const struct og_operand *described = &e->described.operands[operand];
-    if (described->source != OG_FROM_PARAM ||
-        !e->schedule.signature->params[described->index].optional)
+    if (!may_be_absent(&e->schedule, e->kernel, operand))
         return m_true();
     return m_ne(e->k, operand_address(e, operand), m_bits(OPGEN_U64, 0));
 }

@@ -117,6 +117,15 @@ static void list_for_kernel(const struct lister *l) {
         add_target(l, &kernel->crosswise.items[i]);
 }
 
+// A kernel is not launched without its only output.
+bool may_be_absent(const struct schedule *schedule, const struct kernel *kernel, int operand) {
+    const struct og_operand *described = &kernel->operands.items[operand];
+    if (described->written && kernel->stores.count + kernel->crosswise.count == 1)
+        return false;
+    return described->source == OG_FROM_PARAM &&
+           schedule->signature->params[described->index].optional;
+}
+
 static int *assign_temporaries(struct schedule *schedule) {
     int *temporary_of = new_value_map(schedule);
     for (int at = 0; at < schedule->kernels.count; at++) {

@@ -72,6 +72,7 @@ bool *kernel_values(const struct schedule *schedule, const struct kernel *kernel
 bool *kernel_element_values(const struct schedule *schedule, const struct kernel *kernel);
 bool kernel_computes(const struct kernel *kernel, const struct ir_value *reduction);
 bool kernel_stores_elements(const struct kernel *kernel);
+bool may_be_absent(const struct schedule *schedule, const struct kernel *kernel, int operand);
 
 // Whether position `i` of a load is known to lie inside its axis, so that the host can apply it.
 bool is_fixed_position(const struct og_signature *signature, const struct ir_value *load, int i);

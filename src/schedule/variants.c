@@ -21,14 +21,6 @@ static bool is_plain_tensor(const struct og_operand *operand) {
     return operand->source != OG_FROM_POSITION && !operand->gathered;
 }
 
-// A kernel is not launched without its only output.
-static bool may_be_absent(const struct lister *l, const struct og_operand *operand) {
-    if (operand->written && l->kernel->stores.count + l->kernel->crosswise.count == 1)
-        return false;
-    return operand->source == OG_FROM_PARAM &&
-           l->schedule->signature->params[operand->index].optional;
-}
-
 // As many elements as make 16 bytes of the widest operand that has every axis.
 static int full_pack(const struct kernel *kernel) {
     int size = OG_PACK_BYTES / MOST_IN_PACK;
@@ -51,7 +43,7 @@ static og_operand_set reread_operands(const struct lister *l, const struct round
     OG_EACH_OPERAND (i, seen) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (!is_plain_tensor(operand) || operand->axes != l->kernel->axes ||
-            may_be_absent(l, operand))
+            may_be_absent(l->schedule, l->kernel, i))
             reread &= ~og_operand_bit(i);
     }
     return reread;
@@ -63,7 +55,7 @@ static int find_leader(const struct lister *l) {
     for (int i = 0; i < l->kernel->operands.count; i++) {
         const struct og_operand *operand = &l->kernel->operands.items[i];
         if (is_plain_tensor(operand) && operand->axes == l->kernel->axes &&
-            !may_be_absent(l, operand) && (leader == OG_NONE || operand->written))
+            !may_be_absent(l->schedule, l->kernel, i) && (leader == OG_NONE || operand->written))
             leader = i;
     }
     return leader;
