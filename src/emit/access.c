@@ -69,17 +69,15 @@ static m_value is_whole(struct emitter *e, int operand) {
     return is_zero(e->k, m_and(e->k, tiling_field(e, word, OPGEN_U32), m_u32(1U << operand % 32)));
 }
 
-static void load_operand(struct emitter *e, int operand, int first, int count) {
+static bool is_always_whole(const struct emitter *e, int operand) {
+    return e->variant->pack == 1 || e->variant->strict & og_operand_bit(operand);
+}
+
+static void load_unless_whole(struct emitter *e, int operand, int first, int count) {
     struct m_kernel *k = e->k;
-    m_value present = operand_present(e, operand);
-    if (e->variant->pack == 1 || e->variant->strict & og_operand_bit(operand)) {
-        load_whole(e, operand, first, count, present);
-        return;
-    }
-    // The whole packs come last and unbranched, so that nothing waits for them before their use.
-    m_value whole = is_whole(e, operand);
     m_label done = m_new_label(k, "whole"), loose = m_new_label(k, "loose");
-    m_jump_unless(k, done, m_and(k, m_unary(k, OG_NOT, whole), present));
+    m_value apart = m_unary(k, OG_NOT, is_whole(e, operand));
+    m_jump_unless(k, done, m_and(k, apart, operand_present(e, operand)));
     bool may_be_loose = e->variant->loose & og_operand_bit(operand);
     if (!(e->variant->resident & og_operand_bit(operand))) {
         if (may_be_loose)
@@ -92,12 +90,18 @@ static void load_operand(struct emitter *e, int operand, int first, int count) {
     if (may_be_loose)
         load_loose(e, operand, done);
     m_place(k, done);
-    load_whole(e, operand, first, count, whole);
 }
 
+// The whole packs of all operands come last, together and unbranched. A load waits for any other
+// that may be filling its registers, and ptxas tracks several operands' loads with one counter:
+// taken in turn, each operand would wait for the memory to answer the one before.
 void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
     OG_EACH_OPERAND (i, operands)
-        load_operand(e, i, first, count);
+        if (!is_always_whole(e, i))
+            load_unless_whole(e, i, first, count);
+    OG_EACH_OPERAND (i, operands)
+        load_whole(e, i, first, count,
+                   is_always_whole(e, i) ? operand_present(e, i) : is_whole(e, i));
 }
 
 // One pack serves the whole loop, so what follows from it is computed once.
