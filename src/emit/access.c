@@ -15,6 +15,13 @@ og_operand_set packed_inputs(const struct emitter *e, og_operand_set operands) {
     return packed;
 }
 
+og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands) {
+    OG_EACH_OPERAND (i, e->elements)
+        if (e->described.operands[i].axes != e->kernel->axes)
+            operands &= ~og_operand_bit(i);
+    return operands;
+}
+
 void clear_packs(struct emitter *e, og_operand_set operands, int first, int count) {
     OG_EACH_OPERAND (i, operands)
         for (int u = first; u < first + count; u++)
@@ -92,16 +99,23 @@ static void load_unless_whole(struct emitter *e, int operand, int first, int cou
     m_place(k, done);
 }
 
-// The whole packs of all operands come last, together and unbranched. A load waits for any other
+// Whole packs come last, together and unbranched. A load waits for any other
 // that may be filling its registers, and ptxas tracks several operands' loads with one counter:
 // taken in turn, each operand would wait for the memory to answer the one before.
-void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
+static void load_together(struct emitter *e, og_operand_set operands, int first, int count) {
     OG_EACH_OPERAND (i, operands)
         if (!is_always_whole(e, i))
             load_unless_whole(e, i, first, count);
     OG_EACH_OPERAND (i, operands)
         load_whole(e, i, first, count,
                    is_always_whole(e, i) ? operand_present(e, i) : is_whole(e, i));
+}
+
+// A broadcast input is often repeated, and then waited for at once, so the others set out first.
+void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
+    og_operand_set full = with_every_axis(e, operands);
+    load_together(e, full, first, count);
+    load_together(e, operands & ~full, first, count);
 }
 
 // One pack serves the whole loop, so what follows from it is computed once.
