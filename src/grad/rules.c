@@ -3,7 +3,6 @@
 #include "grad/flow.h"
 
 #include <math.h>
-#include <string.h>
 
 static const double LN_2 = 0.69314718055994530942, TWO_BY_ROOT_PI = 1.12837916709551257390;
 
@@ -49,13 +48,6 @@ static bool is_saved(const struct site *at) {
     return at->flow->saved[at->value->id] != NULL;
 }
 
-// The IR has `clamp` and `sign` only as the operators that they lower to, whose ties differ.
-static bool is_written_as(const struct ir_value *value, const char *name) {
-    struct span span = value->span;
-    return span.source && (size_t)(span.end - span.begin) == strlen(name) &&
-           strncmp(span.source->text + span.begin, name, strlen(name)) == 0;
-}
-
 static struct ir_value *one_minus(const struct site *at, struct ir_value *value) {
     return build_binary(at->b, OG_SUB, build_number(at->b, at->type, 1), value);
 }
@@ -71,7 +63,7 @@ static struct term sign_of_operand(const struct site *at) {
 static struct term of_extreme_of_two(const struct site *at) {
     bool is_min = at->value->op == OG_MIN;
     struct ir_value *low = is_min ? at->x : at->other, *high = is_min ? at->other : at->x;
-    if (is_written_as(at->value, "clamp"))
+    if (at->value->origin == IR_FROM_CLAMP)
         return guard(at, build_binary(at->b, at->operand ? OG_LT : OG_LE, low, high), true);
     struct term not_beaten = guard(at, build_binary(at->b, OG_LT, high, low), false);
     struct ir_value *first = at->operand ? at->other : at->x;
@@ -188,7 +180,7 @@ static struct term of_operator(const struct site *at) {
     case OG_MAX:
         return of_extreme_of_two(at);
     case OG_SELECT:
-        if (is_written_as(at->value, "sign"))
+        if (at->value->origin == IR_FROM_SIGN)
             return number(at, 0);
         return guard(at, primal_value(at->flow, at->value->operands[0]), at->operand == 1);
     default:

@@ -111,12 +111,13 @@ struct lowering {
     struct sema *sema;
     opgen_type type;
     struct span span;
+    enum ir_origin origin;
 };
 
 static struct value *emit(const struct lowering *at, enum og_operator op, struct value *a,
                           struct value *b, struct value *c) {
     struct value *operands[] = {a, b, c};
-    struct ir_value ir = {.kind = IR_OPERATOR, .op = op, .span = at->span};
+    struct ir_value ir = {.kind = IR_OPERATOR, .op = op, .origin = at->origin, .span = at->span};
     for (int i = 0; i < COUNT_OF(operands) && i < og_operator_arity(op); i++) {
         if (!operands[i])
             return NULL;
@@ -139,12 +140,22 @@ static struct value *number(const struct lowering *at, double value) {
     return sema_constant(at->sema, at->type, og_bits_from_double(at->type, value), at->span);
 }
 
+static struct lowering coming_from(const struct lowering *at, enum ir_origin origin) {
+    return (struct lowering){at->sema, at->type, at->span, origin};
+}
+
+static struct value *lower_clamp(const struct lowering *call, struct value *const x[3]) {
+    struct lowering at = coming_from(call, IR_FROM_CLAMP);
+    return binary(&at, OG_MIN, binary(&at, OG_MAX, x[0], x[1]), x[2]);
+}
+
 // Zeros and NaN are their own signs.
 static struct value *lower_sign(const struct lowering *at, struct value *x) {
+    struct lowering choice = coming_from(at, IR_FROM_SIGN);
     struct value *zero = number(at, 0), *negative = binary(at, OG_LT, x, zero);
-    struct value *otherwise = emit(at, OG_SELECT, negative, number(at, -1), x);
+    struct value *otherwise = emit(&choice, OG_SELECT, negative, number(at, -1), x);
     struct value *positive = binary(at, OG_LT, zero, x);
-    return emit(at, OG_SELECT, positive, number(at, 1), otherwise);
+    return emit(&choice, OG_SELECT, positive, number(at, 1), otherwise);
 }
 
 static struct value *lower_select(const struct lowering *at, struct value *const x[3]) {
@@ -170,7 +181,7 @@ static struct value *lower(const struct lowering *at, const struct builtin *buil
     case GE:
         return binary(at, OG_LE, x[1], x[0]);
     case CLAMP:
-        return binary(at, OG_MIN, binary(at, OG_MAX, x[0], x[1]), x[2]);
+        return lower_clamp(at, x);
     case SIGN:
         return lower_sign(at, x[0]);
     case ISNAN:
@@ -223,7 +234,7 @@ static bool needs_integers(enum rule rule) {
 
 struct value *sema_settle_operation(struct sema *sema, const struct value *value, opgen_type type) {
     const struct open_value *open = value->open;
-    struct lowering at = {sema, type, value->span};
+    struct lowering at = {sema, type, .span = value->span};
     if (og_type_is_float(type) && needs_integers(open->builtin->rule))
         at.type = sema_type_of(value);
     return sema_convert(sema, build(&at, open->builtin, open->operands), type);
@@ -270,7 +281,7 @@ struct value *sema_apply(struct sema *sema, const struct builtin *builtin,
         if (needs_integers(builtin->rule) && sema_is_float(operands[i]))
             return refuse_float(sema, builtin, span);
     }
-    struct lowering at = {sema, common_type(builtin, operands, &open.is_float), span};
+    struct lowering at = {sema, common_type(builtin, operands, &open.is_float), .span = span};
     if ((builtin->rule == APPROXIMATE && at.type != OPGEN_F32) ||
         (builtin->rule == UNSIGNED && at.type != OPGEN_U32 && at.type != OPGEN_U64))
         return sema_error(sema, span, "'%s' takes %s", builtin->name,

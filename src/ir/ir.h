@@ -37,6 +37,9 @@ enum ir_kind {
     IR_ARGUMENT, // parameter `param` of a prelude function or a merge
 };
 
+// `clamp` and `sign` lower to operators, but have gradients of their own.
+enum ir_origin { IR_AS_WRITTEN, IR_FROM_CLAMP, IR_FROM_SIGN };
+
 enum { IR_MAX_POSITIONS = 8, IR_MAX_FIELDS = 16, IR_MAX_OPERANDS = IR_MAX_FIELDS };
 
 // Axes in the order written, which matters to positions.
@@ -53,6 +56,7 @@ struct ir_value {
     int operand_count;
     struct ir_value *operands[IR_MAX_OPERANDS];
     enum og_operator op;
+    enum ir_origin origin;
     enum ir_reduction reduction;
     const struct ir_definition *definition; // of IR_DECLARED
     opgen_type target;

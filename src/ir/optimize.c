@@ -20,8 +20,9 @@ struct identity {
 };
 
 static struct identity identity_of(const struct ir_value *value) {
-    struct identity identity = {.words = {value->kind, value->type, value->axes, value->bits,
-                                          (uint64_t)value->param, (uintptr_t)value->definition,
+    struct identity identity = {.words = {value->kind | value->origin << 8, value->type,
+                                          value->axes, value->bits, (uint64_t)value->param,
+                                          (uintptr_t)value->definition,
                                           value->op | value->reduction << 8 | value->target << 16 |
                                               (unsigned)value->list.count << 24}};
     for (int i = 0; i < value->operand_count; i++)

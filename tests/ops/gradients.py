@@ -41,6 +41,19 @@ class Rules(unittest.TestCase):
         }
         self.check("N", {"a": [-2, -1, 0, 1, 4]}, rules)
 
+    def test_a_function_beside_the_operators_that_it_lowers_to(self):
+        pairs = {
+            ("clamp(a, 0, 1)", "10 * max(a, 0)"): [0, 6, 11, 10],
+            ("clamp(a, 0, 1)", "10 * min(max(a, 0), 1)"): [0, 6, 6, 0],
+            ("sign(a)", "10 * (a < 0 ? -1 : a)"): [0, 10, 10, 10],
+        }
+        rules = {
+            " + ".join(terms): slopes
+            for pair, slopes in pairs.items()
+            for terms in (pair, reversed(pair))
+        }
+        self.check("N", {"a": [-1, 0, 1, 4]}, rules)
+
     def test_ties_of_two(self):
         rules = {
             "max(a, b)": ([0, 0.5, 1, 1], [1, 0.5, 0, 1]),
