@@ -49,7 +49,7 @@ static char **take_option(struct cli *cli, char **word) {
 
 static void take_assignment(struct cli *cli, const char *word) {
     const char *equals = strchr(word, '=');
-    if (!(cli->command->bit & (FOR_CALLS | FOR_CHECK)))
+    if (!(cli->command->bit & FOR_CALLS))
         fail(STATUS_USAGE, "unexpected '%s' after '%s'; see '%s --help'", word, cli->file,
              invocation(cli));
     if (!equals || equals == word)

@@ -65,6 +65,7 @@ runs_one_named_case() {
 
 refuses_wrong_options() {
     write_scale
+    refuses 2 "unexpected 'x=100'" "$OPGEN" check scale.op x=100
     refuses 2 'at least 1' "$OPGEN" check scale.op --cases 0
     refuses 2 'at most 10000' "$OPGEN" check scale.op --cases 10001
     refuses 2 'choose from gpu, sim' "$OPGEN" check scale.op --device ref
