@@ -71,6 +71,14 @@ shell_lint() {
     sources '*.sh' | xargs -0 shellcheck --exclude=SC1091,SC2154 .ci/run
 }
 
+# A build in the source tree could not make a program that has the name of a folder.
+program_names() {
+    # shellcheck disable=SC2016 # make expands these
+    for name in $(make -s -C "$build" --eval 'names: ; @echo $(PROGRAMS) $(check_PROGRAMS)' names); do
+        [ ! -d "$name" ] || { echo "$name is a program and a folder" && return 1; }
+    done
+}
+
 step() {
     echo "== $*"
     if "$@"; then
@@ -104,7 +112,7 @@ make_check() {
 
 install_tools
 if step build_in "$build" "$@"; then
-    for linter in c_format python_lint python_types shell_lint c_lint; do
+    for linter in c_format python_lint python_types shell_lint program_names c_lint; do
         step $linter || true
     done
     make_check "$build"

@@ -12,8 +12,8 @@ tests_language_files_SOURCES = tests/language/files.c $(language_harness)
 unit_tests += tests/language/formats
 tests_language_formats_SOURCES = tests/language/formats.c $(language_harness)
 
-unit_tests += tests/language/messages
-tests_language_messages_SOURCES = tests/language/messages.c $(language_harness)
+unit_tests += tests/language/messages_test
+tests_language_messages_test_SOURCES = tests/language/messages_test.c $(language_harness)
 
 unit_tests += tests/language/ops
 tests_language_ops_SOURCES = tests/language/ops.c $(language_harness)
