@@ -15,13 +15,6 @@ og_operand_set packed_inputs(const struct emitter *e, og_operand_set operands) {
     return packed;
 }
 
-og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands) {
-    OG_EACH_OPERAND (i, e->elements)
-        if (e->described.operands[i].axes != e->kernel->axes)
-            operands &= ~og_operand_bit(i);
-    return operands;
-}
-
 void clear_packs(struct emitter *e, og_operand_set operands, int first, int count) {
     OG_EACH_OPERAND (i, operands)
         for (int u = first; u < first + count; u++)
@@ -71,20 +64,20 @@ static void load_loose(struct emitter *e, int operand, m_label done) {
     e->variant->chunk_cost -= m_instruction_count(k) - before; // the planner adds it where it runs
 }
 
-static m_value is_whole(struct emitter *e, int operand) {
-    size_t word = offsetof(struct og_tiling, loose) + (size_t)operand / 32 * sizeof(uint32_t);
-    return is_zero(e->k, m_and(e->k, tiling_field(e, word, OPGEN_U32), m_u32(1U << operand % 32)));
-}
-
-static bool is_always_whole(const struct emitter *e, int operand) {
-    return e->variant->pack == 1 || e->variant->strict & og_operand_bit(operand);
-}
-
-static void load_unless_whole(struct emitter *e, int operand, int first, int count) {
+static m_value are_whole(struct emitter *e, og_operand_set operands) {
     struct m_kernel *k = e->k;
+    m_value loose = m_u32(0);
+    for (size_t at = offsetof(struct og_tiling, loose); operands; at += 4, operands >>= 32)
+        loose = m_or(k, loose, m_and(k, tiling_field(e, at, OPGEN_U32), m_u32((uint32_t)operands)));
+    return is_zero(k, loose);
+}
+
+// The whole packs come last and unbranched, so that nothing waits for them before their use.
+static void load_adaptable(struct emitter *e, int operand, int first, int count) {
+    struct m_kernel *k = e->k;
+    m_value whole = are_whole(e, og_operand_bit(operand));
     m_label done = m_new_label(k, "whole"), loose = m_new_label(k, "loose");
-    m_value apart = m_unary(k, OG_NOT, is_whole(e, operand));
-    m_jump_unless(k, done, m_and(k, apart, operand_present(e, operand)));
+    m_jump_unless(k, done, m_and(k, m_unary(k, OG_NOT, whole), operand_present(e, operand)));
     bool may_be_loose = e->variant->loose & og_operand_bit(operand);
     if (!(e->variant->resident & og_operand_bit(operand))) {
         if (may_be_loose)
@@ -97,25 +90,47 @@ static void load_unless_whole(struct emitter *e, int operand, int first, int cou
     if (may_be_loose)
         load_loose(e, operand, done);
     m_place(k, done);
+    load_whole(e, operand, first, count, whole);
 }
 
-// Whole packs come last, together and unbranched. A load waits for any other
-// that may be filling its registers, and ptxas tracks several operands' loads with one counter:
-// taken in turn, each operand would wait for the memory to answer the one before.
-static void load_together(struct emitter *e, og_operand_set operands, int first, int count) {
+// A load waits for any other that may be filling its registers, and ptxas tracks many loads with
+// one counter. So operands that are taken in turn may each wait for the memory to answer the one
+// before. If all are whole, their loads set out together instead.
+static void load_peers(struct emitter *e, og_operand_set operands, int first, int count) {
+    struct m_kernel *k = e->k;
+    m_label together = m_new_label(k, "together"), done = m_new_label(k, "taken");
+    m_jump(k, together, are_whole(e, operands));
     OG_EACH_OPERAND (i, operands)
-        if (!is_always_whole(e, i))
-            load_unless_whole(e, i, first, count);
+        load_adaptable(e, i, first, count);
+    int before = m_instruction_count(k);
+    m_jump(k, done, M_ALWAYS);
+    m_place(k, together);
     OG_EACH_OPERAND (i, operands)
-        load_whole(e, i, first, count,
-                   is_always_whole(e, i) ? operand_present(e, i) : is_whole(e, i));
+        load_whole(e, i, first, count, M_ALWAYS);
+    m_place(k, done);
+    e->variant->chunk_cost -= m_instruction_count(k) - before; // only one of the two ways runs
 }
 
-// A broadcast input is often repeated, and then waited for at once, so the others set out first.
+// Whether they are several, and none is broadcast against another, which would often repeat it.
+static bool are_peers(const struct emitter *e, og_operand_set operands) {
+    const struct og_operand *described = e->described.operands;
+    OG_EACH_OPERAND (i, operands)
+        if (described[i].axes != described[__builtin_ctzll(operands)].axes)
+            return false;
+    return __builtin_popcountll(operands) > 1;
+}
+
 void load_packs(struct emitter *e, og_operand_set operands, int first, int count) {
-    og_operand_set full = with_every_axis(e, operands);
-    load_together(e, full, first, count);
-    load_together(e, operands & ~full, first, count);
+    og_operand_set adaptable = e->variant->pack > 1 ? operands & ~e->variant->strict : 0;
+    og_operand_set peers = are_peers(e, adaptable) ? adaptable : 0;
+    OG_EACH_OPERAND (i, operands & ~peers) {
+        if (adaptable & og_operand_bit(i))
+            load_adaptable(e, i, first, count);
+        else
+            load_whole(e, i, first, count, operand_present(e, i));
+    }
+    if (peers)
+        load_peers(e, peers, first, count);
 }
 
 // One pack serves the whole loop, so what follows from it is computed once.

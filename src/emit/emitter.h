@@ -144,7 +144,6 @@ m_value element_position(struct emitter *e, int operand, int u, int v);
 
 // Those of `operands` that are read as packs.
 og_operand_set packed_inputs(const struct emitter *e, og_operand_set operands);
-og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands);
 // Makes the variables that loads fill, for packs [first, first + count).
 void clear_packs(struct emitter *e, og_operand_set operands, int first, int count);
 void load_packs(struct emitter *e, og_operand_set operands, int first, int count);

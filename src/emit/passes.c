@@ -44,6 +44,13 @@ static struct tile next_tile(struct emitter *e, og_operand_set operands) {
 // A late load cannot pass the store before it. Single elements wait for memory a few at a time.
 enum { SINGLES_AT_ONCE = 4 };
 
+static og_operand_set with_every_axis(const struct emitter *e, og_operand_set operands) {
+    OG_EACH_OPERAND (i, e->elements)
+        if (e->described.operands[i].axes != e->kernel->axes)
+            operands &= ~og_operand_bit(i);
+    return operands;
+}
+
 static og_operand_set eager_inputs(const struct emitter *e) {
     og_operand_set inputs = packed_inputs(e, reads_in(e, 0, e->variant->passes));
     return e->variant->unroll <= OG_EAGER_UNROLL ? inputs : with_every_axis(e, inputs);
