@@ -1,6 +1,7 @@
 // The optimiser, which must not change a bit, and the verifier, which must notice damage.
 #include "harness.h"
 
+#include "check/random.h"
 #include "ir/graph.h"
 
 #include <math.h>
@@ -56,14 +57,7 @@ static void a_reduced_value_keeps_its_axes(void **state) {
     assert_contains(optimized("exp(true ? s : x)"), "f32 = exp");
 }
 
-static uint64_t random_state = 1;
-
-static int below(int count) {
-    random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (int)((random_state >> 33) % (uint64_t)count);
-}
-
-#define PICK(array) (array)[below(COUNT_OF(array))]
+static struct random stream = {1};
 
 // Not always well typed. Each `$` in a form is another expression.
 static void write_expression(struct text *out, int depth) {
@@ -74,7 +68,9 @@ static void write_expression(struct text *out, int depth) {
         "(!$)",    "(~$)",     "min($, $)", "($ ? $ : $)", "sign($)",   "f16($)",   "f64($)",
         "i32($)",  "u8($)",    "u64($)",    "($ / 0.5)",   "($ + 0.0)", "($ * 1)",  "($ - 0)",
     };
-    for (const char *at = depth && below(8) ? PICK(forms) : PICK(leaves); *at; at++) {
+    bool nested = depth && random_below(&stream, 8);
+    const char *form = nested ? RANDOM_PICK(&stream, forms) : RANDOM_PICK(&stream, leaves);
+    for (const char *at = form; *at; at++) {
         if (*at == '$')
             write_expression(out, depth - 1);
         else
@@ -105,7 +101,7 @@ static void assert_same_results(const struct ir_instance *instance) {
     for (int trial = 0; trial < 20; trial++) {
         double inputs[6];
         for (int i = 0; i < COUNT_OF(inputs); i++)
-            inputs[i] = PICK(edges);
+            inputs[i] = RANDOM_PICK(&stream, edges);
         if (run(&graph, inputs) != run(&instance->graph, inputs))
             fail_msg("%sbecame\n%s", printed(instance, false), printed(instance, true));
     }

@@ -9,12 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t probe_random(uint64_t *state) {
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    uint64_t mixed = (*state ^ *state >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-    return mixed ^ mixed >> 32;
-}
-
 struct probe *probe_new(struct arena *arena, const char *name, int arch, int threads) {
     struct probe *p = ARENA_NEW(arena, struct probe);
     struct m_kernel *k = m_kernel_new(arena, name, arch);

@@ -3,6 +3,7 @@
 #ifndef OPGEN_TESTS_MACHINE_PROBE_H
 #define OPGEN_TESTS_MACHINE_PROBE_H
 
+#include "check/random.h"
 #include "machine/module.h"
 
 #include <setjmp.h>
@@ -49,8 +50,6 @@ void probe_expect(struct probe *p, const char *what, m_value value, const uint64
 int probe_print(struct probe *p, struct text *out);
 // Runs it on OPGEN_DEVICE and compares bit for bit, except that any NaN equals any other.
 void probe_run(struct probe *p);
-
-uint64_t probe_random(uint64_t *state);
 
 // ---- The probes
 

@@ -17,11 +17,11 @@ struct statement {
 struct program {
     struct statement statements[STATEMENTS];
     int count;
-    uint64_t state;
+    struct random random;
 };
 
 static int below(struct program *program, int limit) {
-    return (int)(probe_random(&program->state) % (uint64_t)limit);
+    return random_below(&program->random, limit);
 }
 
 static void generate(struct program *program, int slots, int depth) {
@@ -121,13 +121,13 @@ struct probe *program_probe(struct arena *arena, int arch, uint64_t seed) {
         probe_new(arena, arena_printf(arena, "program_%d", (int)seed), arch, PROBE_BLOCK);
     opgen_type type = seed % 2 ? OPGEN_U32 : OPGEN_U64;
     struct program *program = ARENA_NEW(arena, struct program);
-    program->state = seed;
+    program->random.state = seed;
     generate(program, VARIABLES, 0);
 
     uint64_t *inputs = probe_values(p, VARIABLES + 1), *results = probe_values(p, VARIABLES);
     const uint64_t *loaded = inputs + VARIABLES * PROBE_BLOCK;
     for (int i = 0; i < (VARIABLES + 1) * PROBE_BLOCK; i++)
-        inputs[i] = probe_random(&program->state) & og_type_mask(type);
+        inputs[i] = random_bits(&program->random) & og_type_mask(type);
     for (int t = 0; t < PROBE_BLOCK; t++) {
         uint64_t slots[SLOTS] = {0};
         for (int v = 0; v < VARIABLES; v++)

@@ -23,12 +23,12 @@ static uint64_t edge_value(opgen_type type, int index) {
 
 // Has few significant bits, give or take the last: often on or right beside a tie of a narrower
 // type.
-static uint64_t near_tie(opgen_type type, uint64_t *state) {
+static uint64_t near_tie(opgen_type type, struct random *random) {
     static const int widths[] = {4, 5, 9, 12, 25, 54};
-    int width = widths[probe_random(state) % COUNT_OF(widths)];
-    uint64_t digits = probe_random(state) >> (64 - width) | UINT64_C(1) << (width - 1) | 1;
-    uint64_t nudge = probe_random(state) % 3 - 1, place = probe_random(state);
-    bool negated = probe_random(state) % 2;
+    int width = RANDOM_PICK(random, widths);
+    uint64_t digits = random_bits(random) >> (64 - width) | UINT64_C(1) << (width - 1) | 1;
+    uint64_t nudge = random_bits(random) % 3 - 1, place = random_bits(random);
+    bool negated = random_bits(random) % 2;
     if (!og_type_is_float(type)) {
         uint64_t bits = (digits << place % (uint64_t)(65 - width)) + nudge;
         return (negated ? -bits : bits) & og_type_mask(type);
@@ -39,10 +39,11 @@ static uint64_t near_tie(opgen_type type, uint64_t *state) {
 }
 
 uint64_t *hard_values(struct arena *arena, opgen_type type, int count) {
-    uint64_t *values = ARENA_ARRAY(arena, uint64_t, count), state = type;
+    uint64_t *values = ARENA_ARRAY(arena, uint64_t, count);
+    struct random random = {type};
     for (int i = 0; i < count; i++)
         values[i] =
-            i < EDGE_COUNT || type == OPGEN_BOOL ? edge_value(type, i) : near_tie(type, &state);
+            i < EDGE_COUNT || type == OPGEN_BOOL ? edge_value(type, i) : near_tie(type, &random);
     return values;
 }
 
@@ -180,11 +181,11 @@ struct probe *divisors_probe(struct arena *arena, int arch, opgen_type type) {
     const char *name = arena_printf(arena, "divisors_%s", og_type_name(type));
     struct probe *p = probe_new(arena, name, arch, PROBE_BLOCK);
     const uint64_t *divisors = hard_values(arena, type, 2 * EDGE_COUNT);
-    uint64_t state = 1;
+    struct random random = {1};
     for (int i = 0; i < 2 * EDGE_COUNT; i++) {
         uint64_t *bits = hard_values(arena, type, p->threads);
         for (int t = EDGE_COUNT; t < p->threads && applies(OG_REM, type); t++) {
-            uint64_t any = t % 2 ? probe_random(&state) : edge_value(type, t / 4);
+            uint64_t any = t % 2 ? random_bits(&random) : edge_value(type, t / 4);
             uint64_t rest = evaluate(OG_REM, type, (uint64_t[3]){any, divisors[i]});
             bits[t] = (any - rest + (uint64_t)t % 3 - 1) & og_type_mask(type);
         }
@@ -231,9 +232,10 @@ static void expect_elements(struct probe *p, const char *what, const struct m_pa
 }
 
 static uint64_t *stored_values(struct probe *p, opgen_type type, int count) {
-    uint64_t *bits = probe_values(p, count), state = (uint64_t)count;
+    uint64_t *bits = probe_values(p, count);
+    struct random random = {(uint64_t)count};
     for (int i = 0; i < p->threads * count; i++)
-        bits[i] = (i < 2 * EDGE_COUNT ? edge_value(type, i / 2) : probe_random(&state)) &
+        bits[i] = (i < 2 * EDGE_COUNT ? edge_value(type, i / 2) : random_bits(&random)) &
                   og_type_mask(type);
     return bits;
 }

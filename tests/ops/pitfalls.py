@@ -2,11 +2,9 @@
 tests/runtime/pitfalls.c takes their kinds through every kernel variant."""
 
 import math
-import tempfile
 import unittest
-from pathlib import Path
 
-from support import FLOATS, ON_GPU, ULP, library, load, np, opgen, store
+from support import FLOATS, ON_GPU, ULP, compiled, library, load, np, opgen, store
 
 inf, nan = math.inf, math.nan
 close, equal = np.testing.assert_allclose, np.testing.assert_array_equal
@@ -34,13 +32,6 @@ def every_training_op():
 
 def softmax(x, **arguments):
     return library("softmax", "softmax")(x, **arguments)
-
-
-def compiled(source):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "test.op")
-        path.write_text(source)
-        return opgen.compile(path)
 
 
 def standardised(x, axes=-1):

@@ -1,6 +1,7 @@
 // The binder, on signatures from the front end. No pointer here is ever followed.
 #include "support.h"
 
+#include "check/random.h"
 #include "plan/bind.h"
 
 #include <math.h>
@@ -321,10 +322,9 @@ static void tells_overlap_from_interleaving(void **state) {
     assert_refused(bind("pair", ARGS(NAMED(x), NAMED(y), NAMED(z))), "both are written");
 }
 
-static int64_t draw(int64_t low, int64_t high) {
-    static uint64_t seed = 1;
-    seed = seed * 6364136223846793005U + 1442695040888963407U;
-    return low + (int64_t)(seed >> 33) % (high - low + 1);
+static int64_t draw(int least, int most) {
+    static struct random stream = {1};
+    return random_between(&stream, least, most);
 }
 
 enum { MAP_BYTES = 4096 };
