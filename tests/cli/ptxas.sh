@@ -1,10 +1,9 @@
 # shellcheck shell=sh
-# ptxas takes a sample of the library's PTX and spills nothing. At about 0.1 s a kernel, every op in
-# every type is left to OPGEN_LONG_TESTS=1, where a few kernels may spill a few registers.
+# ptxas must take the library's PTX and spill nothing. That costs about 0.1 s a kernel, so this takes
+# a sample. `make check OPGEN_PTXAS_ALL=1` takes every op in every type, and fails on the spills that
+# docs/architecture.md counts.
 . "$top_srcdir/tests/lib.sh"
 need_ptxas
-
-allowed_spill=0
 
 # verify FILE ARCH [FLAG...]
 verify() {
@@ -13,10 +12,8 @@ verify() {
     "$OPGEN" "$top_srcdir/ops/$file.op" --arch "$arch" --verify "$@" >report 2>warnings ||
         fail "$file for $arch: $(cat warnings)"
     [ ! -s warnings ] || fail "$file for $arch: $(cat warnings)"
-    awk -v most="$allowed_spill" '
-        NR > 1 && ($2 < 1 || $4 > most || $5 > most) { print; bad = 1 }
-        END { exit bad || NR < 2 }' report ||
-        fail "$file spills over $allowed_spill bytes on $arch"
+    awk 'NR > 1 && ($2 < 1 || $4 || $5) { print; bad = 1 } END { exit bad || NR < 2 }' report ||
+        fail "$file spills on $arch"
 }
 
 main_ops() {
@@ -44,10 +41,13 @@ awkward_names() {
 }
 
 whole_library() {
-    allowed_spill=24 # as docs/architecture.md states
     for path in "$top_srcdir"/ops/*.op; do
         verify "$(basename "$path" .op)" sm_90
     done
 }
 
-check awkward_names main_ops every_target other_ops ${OPGEN_LONG_TESTS:+whole_library}
+if [ -n "${OPGEN_PTXAS_ALL:-}" ]; then
+    check whole_library every_target
+else
+    check awkward_names main_ops every_target other_ops
+fi

@@ -224,7 +224,6 @@ static void kernels_have_limits(void **state) {
     (void)state;
     assert_not_built("op f(x: e4m3[N]) -> (y: f32[N]) { y = x; }",
                      "'f' uses e4m3, which sm_80 lacks: compile with --arch sm_89");
-    assert_not_built("op f(x: f32[N]) -> (y: f32[N]) { y = e5m2(x); }", "which sm_80 lacks");
     assert_not_built(op_of_steps("a@ = pow(a#, x);", 19000),
                      "'f' is too large: its kernels need over 16 million instructions");
     assert_not_built(
@@ -237,6 +236,10 @@ static void kernels_have_limits(void **state) {
                      "needs 2049 reductions in one kernel");
     assert_not_built(op_of_steps("a@ = a# + sum(sum(x + # over C) over N);", 129),
                      "needs 258 reductions that pass between kernels");
+    assert_not_built(op_of_steps("a@ = a# + x[N = #];", 64), "places to read and write");
+    assert_not_built(FORMAT("op f(x: f32[A, B, C, D]) -> (a0: f32[]) { a0 = 0 %s; }",
+                            repeated("+ x[A = #, B = 0, C = 0, D = 0]", 60)),
+                     "bytes of arguments for one kernel");
     assert_not_built(FORMAT("reduction r(v) { state s = 0, t = 0; each s = v, t = v;"
                             "merge(a, b) s = a.s + b.s, t = a.t + b.t; return s; } %s",
                             op_of_steps("a@ = a# + r(x + # over C);", 1025)),

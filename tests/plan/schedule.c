@@ -113,11 +113,33 @@ static void a_kernel_has_at_most_64_operands(void **state) {
                  "65 places to read and write in one kernel, and the most is 64");
 }
 
+static void temporaries_are_limited(void **state) {
+    (void)state;
+    const char *head = "op f(x: f32[N], w: f32[C]) -> (y: f32[C]) {";
+    assert_error(sum_of(head, 257, "w * max(x + ", " over N)"), 80, "the most is 256");
+}
+
+static void fp8_needs_a_target_that_has_it(void **state) {
+    (void)state;
+    assert_error("op f(x: e4m3[N]) -> (y: f32[N]) { y = x; }", 80, "compile with --arch sm_89");
+    assert_error("op f(x: f32[N]) -> (y: f32[N]) { y = e5m2(x); }", 80, "which sm_80 lacks");
+}
+
 static void a_kernel_has_at_most_4096_bytes_of_arguments(void **state) {
     (void)state;
     const char *head = "op f(x: f32[A, B], i: i64[N]) -> (y: f32[N]) {";
     assert_loads(sum_of(head, 40, "x[A = i, B = i + ", "]"));
     assert_error(sum_of(head, 60, "x[A = i, B = i + ", "]"), 80, "the most is 4096");
+}
+
+static void reductions_are_limited(void **state) {
+    (void)state;
+    struct text source = {.arena = &test_arena};
+    text_put(&source, "op f(x: f64[N]) -> (y: f64[]) { v0 = 0;");
+    for (int i = 0; i < 2049; i++)
+        text_printf(&source, " v%d = v%d + var(x + %d over N);", i + 1, i, i);
+    text_put(&source, " y = v2049; }");
+    assert_error(text_string(&source), 80, "2049 reductions in one kernel");
 }
 
 static void an_op_too_large_to_fuse_runs_unfused(void **state) {
@@ -136,7 +158,10 @@ int main(void) {
         cmocka_unit_test(a_thread_may_overwrite_what_it_alone_reads),
         cmocka_unit_test(what_others_read_is_copied_first),
         cmocka_unit_test(a_kernel_has_at_most_64_operands),
+        cmocka_unit_test(temporaries_are_limited),
+        cmocka_unit_test(fp8_needs_a_target_that_has_it),
         cmocka_unit_test(a_kernel_has_at_most_4096_bytes_of_arguments),
+        cmocka_unit_test(reductions_are_limited),
         cmocka_unit_test(an_op_too_large_to_fuse_runs_unfused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
