@@ -13,15 +13,21 @@ enum {
     GATHER_REGISTERS = 26, // and beside the elements that it gathers
 };
 
+static bool has_math(const struct schedule *schedule) {
+    for (int id = 0; id < schedule->graph.values.count; id++) {
+        const struct ir_value *value = schedule->graph.values.items[id];
+        if (value->kind == IR_OPERATOR && value->op >= OG_EXP)
+            return true;
+    }
+    return false;
+}
+
 // ptxas keeps f64 constants in registers and calls a subroutine to divide, and it interleaves the
 // math functions of a pack's elements.
 static int arithmetic_registers(const struct schedule *schedule, const struct og_variant *variant) {
-    bool wide = false, math = false;
-    for (int id = 0; id < schedule->graph.values.count; id++) {
-        const struct ir_value *value = schedule->graph.values.items[id];
-        wide |= value->type == OPGEN_F64;
-        math |= value->kind == IR_OPERATOR && value->op >= OG_EXP;
-    }
+    bool wide = false, math = has_math(schedule);
+    for (int id = 0; id < schedule->graph.values.count; id++)
+        wide |= schedule->graph.values.items[id]->type == OPGEN_F64;
     if (wide)
         return (variant->in_registers ? 32 : 14) * (math ? 2 : 1);
     return math && !variant->rounds ? 8 : 0;
@@ -52,6 +58,18 @@ static int gather_registers(const struct og_kernel *kernel, const struct og_vari
     int inputs = variant->rounds && __builtin_popcountll(loose) > 1 ? 2 : 1;
     int columns = variant->shape == OG_OUTER ? 2 : 0;
     return GATHER_REGISTERS + (inputs * variant->unroll + columns) * variant->pack;
+}
+
+// A map gathers one loose full-size input while it holds the others. One with math functions is
+// left to spill a few bytes, as it gains more from further warps.
+static int held_input_registers(const struct schedule *schedule, const struct og_kernel *kernel,
+                                const struct og_variant *variant) {
+    if (variant->rounds || has_math(schedule))
+        return 0;
+    int full_size = 0;
+    OG_EACH_OPERAND (i, variant->loose)
+        full_size += kernel->operands[i].axes == kernel->axes;
+    return full_size > 1 ? 2 * variant->pack : 0;
 }
 
 // A loop would rather unroll less than leave few threads on a multiprocessor.
@@ -110,7 +128,8 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
                  fault);
     struct og_kernel described = kernel_description(attempt->kernel);
     int wanted = summary.pressure + SPARE_REGISTERS + address_registers(&described, variant) +
-                 arithmetic_registers(attempt->schedule, variant);
+                 arithmetic_registers(attempt->schedule, variant) +
+                 held_input_registers(attempt->schedule, &described, variant);
     int gathering = gather_registers(&described, variant);
     wanted = wanted > gathering ? wanted : gathering;
     if (fault || wanted > most_registers(variant))

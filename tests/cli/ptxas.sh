@@ -20,6 +20,7 @@ main_ops() {
     verify batchnorm sm_90 --op batchnorm_train,batchnorm_infer
     verify dot sm_90
     verify axpy sm_90
+    verify arithmetic sm_90 --op add,maximum --type T=f16
     verify broadcast sm_90
 }
 
