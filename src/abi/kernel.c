@@ -66,6 +66,8 @@ struct og_form og_form_of(const struct og_kernel *kernel, const struct og_varian
         else
             add_loop(&form, loop);
     form.ordered = og_scanned_axes(kernel);
+    form.has_long_runs =
+        form.ordered && (form.across_rows || (kernel->scan_loop && form.vector == 1));
     form.is_map = !variant->rounds && !form.in_registers && !form.ordered;
     for (int i = 0; i < kernel->operand_count && variant->accesses; i++)
         add_access(&form, kernel, variant, i);

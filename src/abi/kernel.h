@@ -196,6 +196,7 @@ struct og_variant {
     int spread_bytes;    // of the most values that a row hands to its columns
     int scan_bytes;      // of the largest state that a thread's scans pass between warps
     int published_words; // of 32 bits, in all the states that they pass between blocks
+    int carried_bytes;   // of the states that the scans in a loop carry to the next chunk
     int tally_tables;    // see OG_TALLY_BYTES
     int registers;       // at most, for each thread
     struct og_work *work;
@@ -249,6 +250,7 @@ struct og_kernel {
     int list_count;
     int list[OG_MAX_AXES]; // of a routine or of scans: the axes of the elements, the slowest first
     bool reversed;         // its scans start at the last element
+    og_axis_set scan_loop; // the axis of a thread's loops that have scans in them, if any do
     struct og_order order;
     // The inouts that it reads at other positions of the row that it then writes.
     og_param_set rereads;
@@ -299,15 +301,16 @@ struct og_program {
 struct og_form {
     og_axis_set kept;
     og_axis_set vector_axes, group_axes, tiled_axes;
-    int vector;        // elements in one
-    int unroll;        // items in a chunk
-    int indices;       // in a chunk
-    int tiling;        // the positions of `tiled_axes` in an item
-    bool across_rows;  // vectors and adjacent threads lie across rows, as *columns*
-    bool segmented;    // see OG_SEGMENTS
-    bool spaced;       // see OG_SPACED
-    bool in_registers; // a thread's whole share is one chunk, which it holds through every pass
-    bool ordered;      // it has scans, which take the elements in the order of the kernel's `list`
+    int vector;         // elements in one
+    int unroll;         // items in a chunk
+    int indices;        // in a chunk
+    int tiling;         // the positions of `tiled_axes` in an item
+    bool across_rows;   // vectors and adjacent threads lie across rows, as *columns*
+    bool segmented;     // see OG_SEGMENTS
+    bool spaced;        // see OG_SPACED
+    bool in_registers;  // a thread's whole share is one chunk, which it holds through every pass
+    bool ordered;       // it has scans, which take the elements in the order of the kernel's `list`
+    bool has_long_runs; // a thread's items are then adjacent, and make one run of each row
     bool has_teams;
     bool repeats_tiles; // a block can go on to further tiles
     bool is_map;        // any dimension may become rows

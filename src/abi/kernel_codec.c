@@ -122,6 +122,7 @@ static void code_variant(struct og_codec *codec, const struct og_kernel *kernel,
     if (kernel->list_count && kernel->family == OG_NESTED) {
         og_code_int(codec, &variant->scan_bytes, 0, OG_MOST_STATE_BYTES);
         og_code_int(codec, &variant->published_words, 0, OG_MOST_STATE_BYTES);
+        og_code_int(codec, &variant->carried_bytes, 0, OG_MOST_STATE_BYTES);
     }
     if (kernel->scatter == OG_SCATTER_TO_MEMORY)
         og_code_int(codec, &variant->tally_tables, 0, OG_MAX_OPERANDS);
@@ -144,8 +145,10 @@ static void code_list(struct og_codec *codec, const struct og_signature *signatu
                         "a kernel lists an axis twice");
         listed |= og_axis_bit(kernel->list[i]);
     }
-    if (kernel->list_count)
+    if (kernel->list_count) {
         og_code_bool(codec, &kernel->reversed);
+        og_code_axis_set(codec, &kernel->scan_loop);
+    }
 }
 
 static void code_routine(struct og_codec *codec, struct og_kernel *kernel) {

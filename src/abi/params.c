@@ -83,7 +83,7 @@ struct og_shared og_shared_of(const struct og_kernel *kernel, const struct og_va
         shared.scan_at = shared.exchange_at + OG_TICKET_BYTES;
         shared.exchange_at = shared.scan_at + 2 * tenants->scan_set;
     }
-    shared.resident_at = shared.exchange_at;
+    shared.resident_at = shared.exchange_at + tenants->carries * variant->carried_bytes;
     if (form->across_rows)
         shared.resident_at += swizzled_bytes(tenants->columns, variant->state_bytes);
     else if (tenants->rows > 1)

@@ -132,6 +132,10 @@ enum og_encoding {
     X(scan_set, WORD)                                                                              \
     X(scan_bytes, WORD)                                                                            \
     X(scan_at, WORD)                                                                               \
+    /* The scans in a loop carry `carries` states each: `carry_pitch` for each of its positions.   \
+     */                                                                                            \
+    X(carries, WORD)                                                                               \
+    X(carry_pitch, WORD)                                                                           \
     X(blocks_ahead, WORD)      /* by which a member's prefetch leads; 0 for none */                \
     X(node_words, WORD)        /* of 64 bits, in a node of the tree */                             \
     X(scan_words, DOUBLE_WORD) /* in all the trees, with the ticket counter */
@@ -226,12 +230,14 @@ struct og_tenants {
     int64_t slots;      // indices whose resident operands each thread keeps
     int64_t tile_bytes; // of the staged operands
     int64_t scan_set;   // see struct og_scan_levels
+    int64_t carries;    // likewise
     int64_t bin_bytes;  // a kernel that has bins keeps nothing else there
 };
 
 // Where it lies. First come two sets of partial results, one for each warp, used in turn. Then the
 // values that rows spread to their columns, two sets of warps' totals for scans, the area in which
-// threads exchange results, and each warp's slots or else the shared tiles.
+// threads exchange results or scans carry their states, and each warp's slots or else the shared
+// tiles.
 struct og_shared {
     int64_t spread_at, scan_at, exchange_at, resident_at, warp_bytes, bytes;
 };

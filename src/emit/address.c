@@ -104,12 +104,12 @@ static void locate_in_team(struct emitter *e) {
     thread->first_tile = as_index(e, tiles_first ? block.remainder : block.quotient);
 }
 
-// Where order matters, a warp's items are adjacent, or where vectors lie across rows, a thread's.
+// Where order matters, a warp's items are adjacent, or with long runs a thread's.
 static m_value first_index(struct emitter *e) {
     m_value along = e->thread.along;
     if (!e->form.ordered)
         return along;
-    m_value whole = e->form.across_rows ? along : m_and(e->k, along, m_u32(-(uint32_t)OG_WARP));
+    m_value whole = e->form.has_long_runs ? along : m_and(e->k, along, m_u32(-(uint32_t)OG_WARP));
     return m_mad(e->k, whole, m_u32((uint32_t)e->form.unroll - 1), along);
 }
 
@@ -224,7 +224,7 @@ void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
     struct m_kernel *k = e->k;
     if (e->form.spaced) { // One count takes fewer registers than an index for each item.
         m_value first = e->chunk.indices[0], left = m_sub(k, m_max(k, tile->limit, first), first);
-        m_value stride = e->form.across_rows && e->form.ordered ? m_u32(1) : TILING(e, stride);
+        m_value stride = e->form.has_long_runs ? m_u32(1) : TILING(e, stride);
         for (int u = 0; u < e->form.unroll; u++)
             valid[u] = m_lt(k, m_mul(k, stride, m_u32((uint32_t)u)), left);
         return;

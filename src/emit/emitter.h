@@ -92,6 +92,7 @@ struct emitter {
     m_value *crosswise;       // [sum][unroll][vector]
     enum m_cache last_use;    // how this pass marks the vectors that it moves for the last time
     m_value tree_side;        // which of the two sets of warps' results is next
+    m_value scan_position;    // along the loop that the kernel's scans are in
     m_value scan_side;        // likewise for scans
     m_value arrivals;         // what the team's counter will have reached at the last barrier
 

@@ -1,5 +1,6 @@
 // Loops within a thread, and the reductions that a thread or a group of lanes does by itself.
 #include "emit/emitter.h"
+#include "emit/scan.h"
 
 enum { TIDY_TRIPS = 8, FEW_TERMS = 3 };
 
@@ -40,7 +41,10 @@ static void run_from(struct emitter *e, const struct thread_loops *run, int dept
     e->open_loops |= axis;
     int zone = recount(e);
     set_slot(e, counter, run->u, (struct slot){.value = m_copy(k, loop.counter)});
+    m_value position = e->scan_position;
+    e->scan_position = axis & e->kernel.scan_loop ? loop.counter : position;
     run_from(e, run, depth + 1, outside | axis);
+    e->scan_position = position;
     end_loop(k, loop, m_bits(extent.type, (uint64_t)counter->width), extent);
     if (counter->inputs[0]->loops & run->loops->axes)
         m_place(k, done);
@@ -50,11 +54,13 @@ static void run_from(struct emitter *e, const struct thread_loops *run, int dept
 }
 
 // A thread with no work, or with an empty loop, goes round. So the loads within need fewer guards.
+// But a scan needs every thread.
 void run_loops(struct emitter *e, const struct thread_loops *run) {
     struct m_kernel *k = e->k;
     og_axis_set outside = e->open_loops & ~run->loops->axes;
     evaluate_within(e, run->roots, run->u, outside);
-    m_value runs = guard_at(e, run->level, run->u);
+    bool scans = run->loops->axes & e->kernel.scan_loop;
+    m_value runs = scans ? m_true() : guard_at(e, run->level, run->u);
     for (int i = 0; i < run->loops->count; i++) {
         if (run->loops->counters[i]->inputs[0]->loops & run->loops->axes)
             continue;
@@ -64,7 +70,7 @@ void run_loops(struct emitter *e, const struct thread_loops *run) {
     m_label done = m_new_label(k, "looped");
     m_jump_unless(k, done, runs);
     enum level assured = e->assured;
-    e->assured = run->level > assured ? run->level : assured;
+    e->assured = run->level > assured && !scans ? run->level : assured;
     run_from(e, run, 0, outside);
     e->assured = assured;
     m_place(k, done);
@@ -92,22 +98,31 @@ void end_periodic(struct emitter *e, struct periodic code) {
 
 // ---- Folds
 
+// A loop serves one item, or every item of the chunk if it may have scans in it.
 struct serial_folds {
     struct node_list folds, roots;
-    struct record partial;
+    int first, end;
+    struct record partials[MAX_UNROLL];
     m_value trips; // since the last tidying
 };
 
+static void take_group(struct emitter *e, const struct serial_folds *s, unsigned stages, int group,
+                       int count) {
+    for (int u = s->first; u < s->end; u++)
+        assign_record(e, s->partials[u],
+                      take_terms(e, s->folds, s->partials[u], stages,
+                                 (struct term_range){u, group, 0, count}));
+}
+
 // It comes as a trip starts, which spares short loops.
-static void tidy_now_and_then(struct emitter *e, const struct serial_folds *s, int u) {
+static void tidy_now_and_then(struct emitter *e, const struct serial_folds *s) {
     bool is_needed = false;
     for (int i = 0; i < s->folds.of.count; i++)
         is_needed |= needs_tidying(s->folds.of.items[i]->fold);
     if (!is_needed)
         return;
     struct periodic tidying = begin_periodic(e, s->trips, TIDY_TRIPS);
-    assign_record(e, s->partial,
-                  take_terms(e, s->folds, s->partial, TIDY, (struct term_range){u, 0, 0, 0}));
+    take_group(e, s, TIDY, 0, 0);
     end_periodic(e, tidying);
 }
 
@@ -116,15 +131,14 @@ static void take_trip(struct emitter *e, int u, const void *context) {
     struct m_kernel *k = e->k;
     const struct serial_folds *s = context;
     const struct fold *first = s->folds.of.items[0]->fold;
-    tidy_now_and_then(e, s, u);
-    evaluate_slow_nodes(e, s->roots, u);
+    tidy_now_and_then(e, s);
+    for (int item = s->first; item < s->end; item++)
+        evaluate_slow_nodes(e, s->roots, item);
     m_label done = m_new_label(k, "trip");
     int before = mark(e);
     for (int group = 0; group < first->terms.groups; group++) {
         m_jump_unless(k, done, value_of(e, first->masks[group], u));
-        struct term_range terms = {u, group, 0, OG_NONE};
-        assign_record(e, s->partial,
-                      take_terms(e, s->folds, s->partial, group ? STEP : PRIME | STEP, terms));
+        take_group(e, s, group ? STEP : PRIME | STEP, group, OG_NONE);
     }
     forget(e, before);
     m_place(k, done);
@@ -150,7 +164,9 @@ static uint32_t first_trips(struct node_list folds) {
 
 static void emit_serial(struct emitter *e, const struct node *fold, struct node_list pending,
                         int u) {
-    struct serial_folds s = {0};
+    bool takes_chunk = fold->fold->loops.axes & e->kernel.scan_loop && fold->level == PER_ELEMENT &&
+                       !e->open_loops;
+    struct serial_folds s = {.first = u, .end = takes_chunk ? e->form.unroll : u + 1};
     struct thread_loops run = {&fold->fold->loops, {{0}}, fold->level, u, take_trip, &s};
     for (int at = 0; at < pending.of.count; at++) {
         const struct node *other = pending.of.items[at];
@@ -161,11 +177,14 @@ static void emit_serial(struct emitter *e, const struct node *fold, struct node_
             add_node(e, &run.roots, other->inputs[i]);
     }
     s.roots = run.roots;
-    evaluate_within(e, run.roots, u, e->open_loops & ~run.loops->axes);
-    s.partial = record_variables(e, start_running_partial(e, s.folds));
+    for (int item = s.first; item < s.end; item++) {
+        evaluate_within(e, run.roots, item, e->open_loops & ~run.loops->axes);
+        s.partials[item] = record_variables(e, start_running_partial(e, s.folds));
+    }
     s.trips = m_variable(e->k, m_u32(first_trips(s.folds)));
     run_loops(e, &run);
-    finish_partial(e, s.folds, settle_partial(e, s.folds, s.partial), u, M_ALWAYS);
+    for (int item = s.first; item < s.end; item++)
+        finish_partial(e, s.folds, settle_partial(e, s.folds, s.partials[item]), item, M_ALWAYS);
 }
 
 bool takes_terms_in_turn(const struct node *node) {
@@ -196,6 +215,10 @@ static void emit_windows(struct emitter *e, const struct node *fold, struct node
 }
 
 void emit_fold(struct emitter *e, const struct node *fold, struct node_list pending, int u) {
+    if (fold->fold->owner == A_SCAN) {
+        scan_in_loop(e, fold, pending);
+        return;
+    }
     if (fold->fold->loops.count || takes_terms_in_turn(fold)) {
         (fold->fold->loops.count ? emit_serial : emit_windows)(e, fold, pending, u);
         return;

@@ -21,7 +21,7 @@ static int rows_of(const struct emitter *e) {
 }
 
 static int runs_of(const struct emitter *e) {
-    return e->form.across_rows ? 1 : e->form.unroll;
+    return e->form.has_long_runs ? 1 : e->form.unroll;
 }
 
 static struct node_list repeated(struct emitter *e, struct node_list folds, int times) {
@@ -48,7 +48,7 @@ struct scans *start_scans(struct emitter *e, int pass) {
         struct stage stage = {0};
         for (int id = 0; id < e->body->nodes.count; id++) {
             const struct node *node = e->body->nodes.items[id];
-            if (!e->needed[pass][id] || !node->fold || node->fold->owner != A_SCAN)
+            if (!e->needed[pass][id] || !node->fold || node->fold->owner != A_SCAN || node->loops)
                 continue;
             deepest = node->depth > deepest ? node->depth : deepest;
             add_node(e, &stage.folds, node->depth == depth ? node : NULL);
@@ -64,11 +64,11 @@ struct scans *start_scans(struct emitter *e, int pass) {
 
 // A reversed scan meets the vectors backwards, but each lies forwards.
 static struct scan_run run_of(const struct emitter *e, int row, int number) {
-    bool across = e->form.across_rows;
-    struct scan_run run = {.count = across ? e->form.unroll : e->form.vector};
+    bool is_long = e->form.has_long_runs;
+    struct scan_run run = {.count = is_long ? e->form.unroll : e->form.vector};
     for (int i = 0; i < run.count; i++) {
-        run.items[i] = across ? i : number;
-        run.lanes[i] = across ? row : e->kernel.reversed ? run.count - 1 - i : i;
+        run.items[i] = is_long ? i : number;
+        run.lanes[i] = is_long ? row : e->kernel.reversed ? run.count - 1 - i : i;
     }
     return run;
 }
@@ -154,4 +154,33 @@ static void scan_stage(struct emitter *e, const struct stage *stage) {
 void scan_chunk(struct emitter *e, const struct scans *scans) {
     for (int i = 0; i < scans->stages.count; i++)
         scan_stage(e, &scans->stages.items[i]);
+}
+
+// Each position of the loop has a carry of its own, so they wait in shared memory. A row's lanes in
+// one warp share a copy, which spares the block a barrier.
+void scan_in_loop(struct emitter *e, const struct node *scan, struct node_list pending) {
+    struct m_kernel *k = e->k;
+    struct stage stage = {0};
+    for (int i = 0; i < pending.of.count; i++) {
+        const struct node *node = pending.of.items[i];
+        bool is_peer = node->fold && node->fold->owner == A_SCAN && node->depth == scan->depth &&
+                       node->loops == scan->loops && !is_known(e, node, 0);
+        add_node(e, &stage.folds, is_peer ? node : NULL);
+    }
+    stage.of_rows = stage.folds;
+    struct record start = start_running_partial(e, stage.folds);
+    m_value reach = TILING(e, scan_reach), last = m_sub(k, reach, m_u32(1));
+    m_value copy = m_shr(k, e->thread.id, m_population_count(k, last));
+    m_value place = m_mad(k, m_cast(k, OPGEN_U32, e->scan_position), TILING(e, carry_pitch), copy);
+    m_value area = m_mad(k, TILING(e, carries), m_u32((uint32_t)e->variant->carried_bytes),
+                         shared_at(e, TILING(e, exchange_at)));
+    struct m_address carry = {M_SHARED,
+                              .base = m_mad(k, place, m_u32((uint32_t)record_bytes(start)), area)};
+    e->variant->carried_bytes += record_bytes(start);
+    m_warp_barrier(k);
+    stage.carry = record_variables(
+        e, load_record(e, start, carry, m_ne(k, e->chunk.number, m_bits(e->index_type, 0))));
+    scan_stage(e, &stage);
+    m_warp_barrier(k);
+    store_record(e, stage.carry, carry, is_zero(k, m_and(k, e->thread.id, last)));
 }

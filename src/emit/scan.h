@@ -1,6 +1,6 @@
 // What the files that emit scans share. A kernel with scans takes a row's elements in order, a
 // chunk at a time. In a chunk each thread has a few *runs* of adjacent elements: the vectors of its
-// items, or where vectors lie across rows, its items for each column.
+// items, or with `has_long_runs` all its items, for each column.
 #ifndef OPGEN_EMIT_SCAN_H
 #define OPGEN_EMIT_SCAN_H
 
@@ -12,6 +12,8 @@
 struct scans *start_scans(struct emitter *e, int pass);
 // Gives them their results in the chunk at hand. Every thread of the block must come here.
 void scan_chunk(struct emitter *e, const struct scans *scans);
+// Likewise for a scan in a thread's loop, with those of `pending` that can share its barriers.
+void scan_in_loop(struct emitter *e, const struct node *scan, struct node_list pending);
 
 // ---- scan_lanes.c. A record holds the states of `folds`, in which one fold may come many times.
 

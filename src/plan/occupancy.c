@@ -14,8 +14,11 @@ struct og_shared og_shared_layout(const struct og_nest *nest, const struct og_gr
                                             nest->form.vector,
                                  .slots = grid->slots,
                                  .tile_bytes = og_tile_bytes(nest, grid->rows, nest->form.staged)};
-    if (nest->form.ordered)
-        tenants.scan_set = og_scan_levels_of(nest, grid).set_bytes;
+    if (nest->form.ordered) {
+        struct og_scan_levels levels = og_scan_levels_of(nest, grid);
+        tenants.scan_set = levels.set_bytes;
+        tenants.carries = levels.carries;
+    }
     tenants.bin_bytes = og_bin_room(nest, grid);
     return og_shared_of(nest->space->kernel, nest->variant, &nest->form, &tenants);
 }

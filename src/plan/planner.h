@@ -312,6 +312,7 @@ struct og_scan_levels {
     int64_t pitch, reach;  // in a warp they are `pitch` lanes apart, within `reach` lanes
     int64_t warps;         // of a row
     int64_t set_bytes;     // of the totals of all a block's warps
+    int64_t carries;       // for each `reach` of threads, at each position of the scans' loop
     int64_t nodes, height; // of the tree of a team's totals
 };
 

@@ -55,6 +55,11 @@ struct og_scan_levels og_scan_levels_of(const struct og_nest *nest, const struct
     if (levels.warps > 1)
         levels.set_bytes = og_round_up(
             grid->block / OG_WARP * levels.pitch * nest->variant->scan_bytes, OG_VECTOR_BYTES);
+    og_axis_set loop = nest->space->kernel->scan_loop;
+    if (loop) // The bound only keeps the product in range.
+        levels.carries = og_round_up(grid->block / levels.reach *
+                                         og_min(og_size_of(nest->space->planning, loop), INT32_MAX),
+                                     OG_VECTOR_BYTES);
     for (int64_t count = grid->team; count > 1; count = og_divide_up(count, grid->depth)) {
         levels.nodes += count;
         levels.height++;
@@ -75,13 +80,15 @@ static int64_t chunk_bytes(const struct og_nest *nest, const struct og_grid *gri
 void og_tile_ordered(const struct og_nest *nest, const struct og_grid *grid, union og_tiling *t) {
     struct og_scan_levels levels = og_scan_levels_of(nest, grid);
     t->share = (int64_t)grid->depth * nest->form.unroll;
-    t->stride = nest->form.across_rows ? 1 : levels.reach;
+    t->stride = nest->form.has_long_runs ? 1 : levels.reach;
     t->scan_pitch = levels.pitch;
     t->scan_reach = levels.reach;
     t->scan_warps = levels.warps;
     t->scan_set = levels.set_bytes;
     t->scan_bytes = nest->variant->scan_bytes;
     t->scan_at = og_shared_layout(nest, grid).scan_at;
+    t->carries = levels.carries;
+    t->carry_pitch = grid->block / levels.reach;
     t->blocks_ahead = grid->lead_bytes / og_max(chunk_bytes(nest, grid), 1);
     t->group = grid->depth;
     t->places = levels.nodes;

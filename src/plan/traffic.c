@@ -95,7 +95,7 @@ static struct og_footprint footprint_of(const struct og_nest *nest, int operand,
     bool outer = nest->form.across_rows;
     take_extents(nest, outer ? OG_COLUMN_TABLE : OG_ROW_TABLE, operand, box.across, extents);
     take_extents(nest, OG_LOOP_TABLE, operand, box.along, extents + 2);
-    if (outer && nest->form.ordered && !box.whole_item) // a thread's own items lie in between
+    if (nest->form.has_long_runs && !box.whole_item) // a thread's own items lie in between
         extents[2].stride *= nest->form.unroll;
     const struct og_operand *described = &nest->space->kernel->operands[operand];
     const struct og_access *access = &nest->variant->accesses[operand];

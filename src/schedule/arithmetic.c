@@ -176,7 +176,7 @@ static struct ir_value *apply(struct rewriter *r, enum og_operator op, struct ir
                               struct ir_value *b, struct ir_value *c) {
     struct ir_value value = {.kind = IR_OPERATOR, .op = op, .operands = {a, b, c}};
     value.operand_count = og_operator_arity(op);
-    value.type = op == OG_LT ? OPGEN_BOOL : c ? c->type : a->type;
+    value.type = ir_is_comparison(op) ? OPGEN_BOOL : c ? c->type : a->type;
     value.axes = a->axes | (b ? b->axes : 0) | (c ? c->axes : 0);
     return append(r, value, false);
 }
@@ -329,6 +329,33 @@ static struct ir_value *stored(struct rewriter *r, struct ir_value *value) {
     return append(r, store, false);
 }
 
+static struct ir_value *bitcast(struct rewriter *r, opgen_type type, struct ir_value *x) {
+    struct ir_value cast = {.kind = IR_OPERATOR, .op = OG_BITCAST, .operand_count = 1};
+    cast.type = cast.target = type;
+    cast.axes = x->axes;
+    cast.operands[0] = x;
+    return append(r, cast, false);
+}
+
+// A scan that is too large to store is made again, for a sum that picks the bits of one result in
+// each row. NULL unless the read is such a one.
+static struct ir_value *picked_from_scan(struct rewriter *r, const struct ir_value *read) {
+    const struct ir_value *scan = ir_gathered(read);
+    og_axis_set scanned = ir_axis_set(&scan->list);
+    if (scan->kind != IR_SCAN || !is_oversized(r->signature, scan->axes) ||
+        scan->type == OPGEN_BOOL || read->list.count != 1 || ir_axis_set(&read->list) != scanned ||
+        read->axes != (scan->axes & ~scanned))
+        return NULL;
+    opgen_type word = og_type_size(scan->type) == 8 ? OPGEN_U64 : OPGEN_U32;
+    struct ir_value index = {.kind = IR_INDEX, .type = OPGEN_I64, .axes = scanned};
+    struct ir_value sum = {.kind = IR_REDUCE, .type = word, .axes = read->axes, .operand_count = 1};
+    index.list = sum.list = read->list;
+    struct ir_value *is_there = apply(r, OG_EQ, append(r, index, false), read->operands[0], NULL);
+    struct ir_value *bits = bitcast(r, word, append(r, *scan, false));
+    bits = apply(r, OG_SELECT, is_there, bits, constant(r, word, 0));
+    return bitcast(r, scan->type, sum_like(r, sum, bits));
+}
+
 static void rewrite_graph(struct rewriter *r, const struct ir_graph *graph);
 
 // Once for each definition, by which the fields of one state know each other.
@@ -352,12 +379,14 @@ static struct ir_value *rewrite(struct rewriter *r, const struct ir_value *value
     r->span = value->span;
     for (int i = 0; i < copy.operand_count; i++)
         copy.operands[i] = r->copies[value->operands[i]->id];
-    if (value->kind == IR_GATHER)
+    struct ir_value *better = NULL;
+    if (value->kind == IR_GATHER) {
         copy.operands[copy.list.count] = stored(r, ir_gathered(&copy));
+        better = picked_from_scan(r, &copy);
+    }
     if (value->definition)
         copy.definition = rewrite_merge(r, value->definition);
     bool coarse = may_be_coarse(r, value);
-    struct ir_value *better = NULL;
     if (og_type_is_float(value->type) && ir_is_operator(value, OG_DIV))
         better = (coarse ? coarse_quotient : exact_quotient)(r, copy.operands[0], copy.operands[1]);
     if (og_type_is_float(value->type) &&

@@ -27,6 +27,13 @@ int64_t fixed_size(const struct schedule *schedule, og_axis_set axes) {
     return size;
 }
 
+bool is_oversized(const struct og_signature *signature, og_axis_set axes) {
+    for (int i = 0; i < signature->param_count; i++)
+        if (!(axes & ~signature->params[i].axes))
+            return false;
+    return true;
+}
+
 struct ir_axis_list declared_order(const struct og_param *param) {
     struct ir_axis_list order = {0};
     for (int d = param->dimension_count - 1; d >= 0; d--)

@@ -18,8 +18,8 @@ static bool needs_kernels(const struct strategy *strategy, const bool *values, i
         for (int i = 0; i < kernel->scans.count; i++)
             if (values[kernel->scans.items[i]->id])
                 return true;
-        for (int i = 0; i < kernel->group_reductions.count; i++)
-            if (values[kernel->group_reductions.items[i]->id])
+        for (int i = 0; i < kernel->own_reductions.count; i++)
+            if (values[kernel->own_reductions.items[i]->id])
                 return true;
     }
     return false;

@@ -17,11 +17,8 @@ struct nesting {
     og_axis_set loops; // the axes along which their results vary
 };
 
-static bool is_oversized(const struct schedule *schedule, const struct ir_value *reduction) {
-    for (int i = 0; i < schedule->signature->param_count; i++)
-        if (!(reduction->axes & ~schedule->unrolled & ~schedule->signature->params[i].axes))
-            return false;
-    return true;
+static bool is_too_large(const struct schedule *schedule, const struct ir_value *value) {
+    return is_oversized(schedule->signature, value->axes & ~schedule->unrolled);
 }
 
 static bool is_small(const struct schedule *schedule, og_axis_set axes) {
@@ -32,7 +29,7 @@ static bool is_small(const struct schedule *schedule, og_axis_set axes) {
 // Whether the lanes of a row can share a ragged reduction: they need its extent as they start.
 static bool can_share_ragged(const struct schedule *schedule, const struct ir_value *reduction) {
     const struct ir_value *index = ir_ragged_index(&schedule->graph, reduction->list.axes[0]);
-    if (!index || is_oversized(schedule, reduction) || index->axes & schedule->unrolled ||
+    if (!index || is_too_large(schedule, reduction) || index->axes & schedule->unrolled ||
         reduction->axes & og_ragged_axes(schedule->signature))
         return false;
     bool *needed = new_value_set(schedule);
@@ -56,7 +53,7 @@ static bool is_inlined(const struct schedule *schedule, const struct ir_value *r
     if (!(removed & ~ragged) || reduction->axes & ragged ||
         (!(removed & ~windows) && is_small(schedule, listed)))
         return true;
-    bool is_nested = is_oversized(schedule, reduction) || (is_inner && is_small(schedule, listed));
+    bool is_nested = is_too_large(schedule, reduction) || (is_inner && is_small(schedule, listed));
     return !has_group(schedule, removed) && inlining == INLINE_OVERSIZED && is_nested;
 }
 
@@ -94,7 +91,7 @@ static int inner_factor(const struct og_signature *signature, og_axis_set axes) 
 static struct placement in_thread(const struct schedule *schedule, const struct ir_value *reduction,
                                   struct nesting inner) {
     og_axis_set listed = ir_axis_set(&reduction->list);
-    struct placement placement = {A_THREAD, listed & ~schedule->unrolled, 0};
+    struct placement placement = {A_THREAD, .serial = listed & ~schedule->unrolled};
     placement.factor = listed & og_ragged_axes(schedule->signature)
                            ? RAGGED_FACTOR
                            : inner_factor(schedule->signature, placement.serial);
@@ -107,6 +104,75 @@ static struct placement in_thread(const struct schedule *schedule, const struct 
     return placement;
 }
 
+// ---- Scans in a thread's loop
+
+// The one axis that a reduction removes, if a thread can loop along it around a scan.
+static og_axis_set loop_axis(const struct schedule *schedule, const struct ir_value *reduction) {
+    og_axis_set removed = ir_axis_set(&reduction->list) & ~schedule->unrolled;
+    bool suits = __builtin_popcount(removed) == 1 && !has_group(schedule, removed) &&
+                 !(reduction->operands[0]->axes & og_ragged_axes(schedule->signature));
+    return suits ? removed : 0;
+}
+
+// By value id, the axis over which every use of it is reduced, after nothing but element-wise
+// steps and scans; or none.
+static og_axis_set *enclosing_loops(const struct schedule *schedule) {
+    const struct ir_graph *graph = &schedule->graph;
+    og_axis_set *loops = ARENA_ARRAY(schedule->arena, og_axis_set, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++)
+        loops[id] = graph->values.items[id]->axes;
+    for (int i = 0; i < graph->stores.count; i++)
+        loops[graph->stores.items[i].value->id] = 0;
+    for (int id = graph->values.count - 1; id >= 0; id--) {
+        const struct ir_value *value = graph->values.items[id];
+        og_axis_set listed = value->kind == IR_OPERATOR ? 0 : ir_axis_set(&value->list), passed = 0;
+        if (value->kind == IR_SCAN)
+            loops[id] &= ~listed;
+        if (value->kind == IR_OPERATOR || value->kind == IR_SCAN)
+            passed = loops[id];
+        else if (value->kind == IR_REDUCE)
+            passed = loop_axis(schedule, value);
+        for (int i = 0; i < value->operand_count && schedule->uses[id]; i++)
+            loops[value->operands[i]->id] &=
+                (value->axes | listed) & ~value->operands[i]->axes & ~schedule->unrolled ? 0
+                                                                                         : passed;
+    }
+    return loops;
+}
+
+// A scan that is reduced over another axis runs once for each position along that, in the
+// reduction's loop. A kernel takes its elements in one order, so the scans of a loop must agree.
+static void confine_scans(const struct schedule *schedule, struct placement *placements) {
+    const struct ir_graph *graph = &schedule->graph;
+    const og_axis_set *loops = enclosing_loops(schedule);
+    const struct ir_value *first = NULL;
+    bool agree = true;
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        placements[id].is_confined =
+            value->kind == IR_SCAN && schedule->uses[id] && is_too_large(schedule, value);
+        if (placements[id].is_confined && loops[id]) {
+            first = first ? first : value;
+            agree &= scans_are_parallel(first, value);
+        }
+    }
+    bool *is_scanned = new_value_set(schedule);
+    for (int id = 0; id < graph->values.count && agree; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        for (int i = 0; i < value->operand_count; i++)
+            is_scanned[id] |= is_scanned[value->operands[i]->id];
+        if (placements[id].is_confined && loops[id]) {
+            placements[id].serial = loops[id];
+            is_scanned[id] = true;
+        } else if (value->kind == IR_REDUCE && is_scanned[id]) {
+            placements[id] = (struct placement){A_THREAD, loop_axis(schedule, value), 1, true};
+            is_scanned[id] = false;
+        }
+    }
+}
+
+// ---- Every reduction
+
 static struct placement *place(const struct schedule *schedule, enum inlining inlining,
                                const bool *forced) {
     const struct ir_graph *graph = &schedule->graph;
@@ -115,11 +181,14 @@ static struct placement *place(const struct schedule *schedule, enum inlining in
     struct nesting *nestings = ARENA_ARRAY(schedule->arena, struct nesting, graph->values.count);
     og_axis_set windows = window_axes(schedule);
     const bool *inner = inner_values(schedule);
+    if (inlining == INLINE_OVERSIZED)
+        confine_scans(schedule, placements);
     for (int id = 0; id < graph->values.count; id++) {
         const struct ir_value *value = graph->values.items[id];
         struct nesting *nesting = &nestings[id];
-        if (value->kind == IR_REDUCE && !forced[id] &&
-            !is_inlined(schedule, value, inlining, windows, inner[id]))
+        if (value->kind == IR_REDUCE &&
+            (placements[id].is_confined ||
+             (!forced[id] && !is_inlined(schedule, value, inlining, windows, inner[id]))))
             continue;
         for (int i = 0; i < value->operand_count; i++) {
             struct nesting theirs = nestings[value->operands[i]->id];

@@ -15,10 +15,13 @@ bool evaluates_operands(const struct kernel *kernel, const struct ir_value *valu
             return true;
     if (ir_is_collective(value))
         return false;
-    if (value->kind != IR_REDUCE || kernel->placements[value->id].owner == A_THREAD)
+    if (value->kind != IR_REDUCE)
         return true;
-    for (int i = 0; i < kernel->group_reductions.count; i++)
-        if (kernel->group_reductions.items[i] == value)
+    const struct placement *placement = &kernel->placements[value->id];
+    if (placement->owner == A_THREAD && !placement->is_confined)
+        return true;
+    for (int i = 0; i < kernel->own_reductions.count; i++)
+        if (kernel->own_reductions.items[i] == value)
             return true;
     return false;
 }
@@ -101,6 +104,15 @@ bool may_be_absent(const struct schedule *schedule, const struct kernel *kernel,
            schedule->signature->params[described->index].optional;
 }
 
+bool scans_are_parallel(const struct ir_value *a, const struct ir_value *b) {
+    return a->reversed == b->reversed && a->list.count == b->list.count &&
+           !memcmp(a->list.axes, b->list.axes, (size_t)a->list.count);
+}
+
+static bool placements_are_alike(const struct placement *a, const struct placement *b) {
+    return a->owner == b->owner && a->serial == b->serial && a->factor == b->factor;
+}
+
 bool kernels_are_alike(const struct schedule *schedule, const struct kernel *a,
                        const struct kernel *b) {
     bool alike = a->axes == b->axes && a->kept == b->kept && a->looped == b->looped &&
@@ -123,7 +135,7 @@ bool kernels_are_alike(const struct schedule *schedule, const struct kernel *a,
         const struct ir_value *value = schedule->graph.values.items[id];
         if (used[id] && ir_combines(value))
             alike = evaluates_operands(a, value) == evaluates_operands(b, value) &&
-                    !memcmp(&a->placements[id], &b->placements[id], sizeof *a->placements);
+                    placements_are_alike(&a->placements[id], &b->placements[id]);
     }
     return alike;
 }
@@ -134,6 +146,7 @@ struct og_kernel kernel_description(const struct kernel *kernel) {
         .family = kernel->family,
         .axes = kernel->axes,
         .reversed = kernel->scans.count && kernel->scans.items[0]->reversed,
+        .scan_loop = kernel->scan_loop,
         .order = kernel->order,
         .rereads = kernel->rereads,
         .operand_count = kernel->operands.count,

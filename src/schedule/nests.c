@@ -39,10 +39,20 @@ struct body *try_nest(struct lister *l, struct nest nest) {
     return NULL;
 }
 
-// Whether most calls that could take the nest have a better way: a padded one, or a kernel that
-// does this one's work and its sibling's.
+// Whether a strategy has scans in a loop, and so does without the temporaries that are their
+// results.
+static bool confines_scans(const struct schedule *schedule) {
+    for (int i = 0; i < schedule->kernels.count; i++)
+        if (schedule->kernels.items[i]->scan_loop)
+            return true;
+    return false;
+}
+
+// Whether most calls that could take the nest have a better way: a padded one, one that confines
+// its scans, or a kernel that does this one's work and its sibling's.
 static bool is_superseded(const struct lister *l, const struct nest *nest) {
-    if (l->schedule->next && l->schedule->next->is_padded)
+    if ((l->schedule->next && l->schedule->next->is_padded) ||
+        (!l->kernel->saves_memory && confines_scans(l->schedule)))
         return !nest->general;
     for (int i = 0; i < l->schedule->kernels.count && nest->in_registers; i++) {
         const struct kernel *other = l->schedule->kernels.items[i];
@@ -74,6 +84,8 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
         !nest->across_rows && !nest->staged)
         return NEEDED;
     bool is_scalar = nest->vector == 1 && !nest->wide && l->vector > 1;
+    if (is_scalar && !nest->across_rows && !nest->in_registers && confines_scans(l->schedule))
+        return NEEDED;
     if (nest->staged)
         return l->kernel->reductions.count ? MARGINAL : FASTER;
     if (is_scalar && l->kernel->crosswise.count)
@@ -96,8 +108,9 @@ static void add_body(struct lister *l, struct body *body) {
     struct nest *nest = &body->nest;
     body->priority = priority_of(l, nest);
     int share = l->item * nest->tiling;
+    bool has_one = l->has_loops && !(l->kernel->scan_loop && nest->vector == 1);
     if (!nest->in_registers)
-        nest->unroll = l->has_loops || share > nest->unroll ? 1 : nest->unroll / share;
+        nest->unroll = has_one || share > nest->unroll ? 1 : nest->unroll / share;
     while (nest->unroll & (nest->unroll - 1) && !nest->in_registers)
         nest->unroll--;
     VECTOR_PUSH(l->arena, l->bodies.list, body);
@@ -437,6 +450,9 @@ static void list_for_scans(struct lister *l) {
     og_axis_set scanned = kernel->axes & ~kernel->kept;
     struct nest nest = {kernel->kept, .spaced = true, .vector = l->vector, .unroll = VECTOR_UNROLL};
     nest.vector_axes = !l->is_regular && scanned & l->innermost ? l->innermost : scanned;
+    // Each trip of a loop scans a vector among the lanes, which a longer one does less often.
+    if (kernel->scan_loop && l->vector > 2)
+        nest.vector = MOST_IN_VECTOR;
     // A team's member holds one chunk while it waits for the others, so it gains from a long one.
     struct nest longer = nest;
     longer.unroll *= 2;
@@ -446,7 +462,7 @@ static void list_for_scans(struct lister *l) {
     if (l->vector > 1)
         add(l, nest);
     nest.vector = 1;
-    nest.unroll = SCALAR_UNROLL;
+    nest.unroll = kernel->scan_loop ? MOST_IN_VECTOR : SCALAR_UNROLL;
     add(l, nest);
     if (kernel->is_essential && (kernel->list.count > 1 || has_group(l->schedule, scanned)))
         add(l, (struct nest){kernel->kept, .vector = 1, .unroll = SCALAR_UNROLL / 4});

@@ -3,8 +3,6 @@
 #include "ir/graph.h"
 #include "schedule/schedule.h"
 
-#include <string.h>
-
 // When a value is known: after so many rounds of that kernel.
 struct moment {
     int kernel, rounds;
@@ -37,6 +35,12 @@ static bool takes_group(const struct partitioner *p, const struct kernel *kernel
            (!kernel->group_axes || kernel->group_axes == removed);
 }
 
+// A kernel that both scans and reduces has no team, so that is not the first choice.
+static bool may_reduce_with(const struct partitioner *p, const struct ir_value *scan) {
+    const struct placement *placement = &p->strategy->placements[scan->id];
+    return p->groups || (placement->is_confined && !placement->serial);
+}
+
 static struct moment place_reduction(const struct partitioner *p, const struct ir_value *result,
                                      struct moment ready) {
     og_axis_set kept = result->axes & ~p->schedule->unrolled;
@@ -46,13 +50,13 @@ static struct moment place_reduction(const struct partitioner *p, const struct i
         struct kernel *kernel = p->strategy->steps.items[at];
         if (kernel->family != OG_NESTED || kernel->is_sealed)
             continue;
-        if (kernel->axes == (kept | removed) && kernel->kept == kept &&
-            (p->groups || !kernel->scans.count))
+        if (kernel->axes == (kept | removed) && kernel->kept == kept && !kernel->scan_loop &&
+            (!kernel->scans.count || may_reduce_with(p, kernel->scans.items[0])))
             break;
         if (takes_group(p, kernel, kept | removed, removed)) {
             kernel->group_axes = removed;
             p->strategy->placements[result->id].owner = A_GROUP;
-            VECTOR_PUSH(p->schedule->arena, kernel->group_reductions, result);
+            VECTOR_PUSH(p->schedule->arena, kernel->own_reductions, result);
             return (struct moment){at, at == ready.kernel && ready.rounds ? ready.rounds : 1,
                                    .inlined = 0};
         }
@@ -66,24 +70,47 @@ static struct moment place_reduction(const struct partitioner *p, const struct i
 
 static bool takes_scan(const struct partitioner *p, const struct kernel *kernel,
                        const struct ir_value *scan, og_axis_set axes, og_axis_set kept) {
-    const struct ir_value *other = kernel->scans.count ? kernel->scans.items[0] : scan;
+    og_axis_set loop = p->strategy->placements[scan->id].serial;
     return kernel->family == OG_NESTED && !kernel->is_sealed && kernel->axes == axes &&
            kernel->kept == kept && !kernel->group_axes &&
-           (p->groups || !kernel->reductions.count) && other->reversed == scan->reversed &&
-           !memcmp(other->list.axes, scan->list.axes, (size_t)scan->list.count);
+           (!kernel->reductions.count || may_reduce_with(p, scan)) &&
+           (!loop || !kernel->scan_loop || loop == kernel->scan_loop) &&
+           (!kernel->scans.count || scans_are_parallel(kernel->scans.items[0], scan));
 }
 
 static struct moment place_scan(const struct partitioner *p, const struct ir_value *scan,
                                 struct moment ready) {
-    og_axis_set axes = scan->axes & ~p->schedule->unrolled, kept = axes & ~ir_axis_set(&scan->list);
+    og_axis_set loop = p->strategy->placements[scan->id].serial;
+    og_axis_set axes = scan->axes & ~p->schedule->unrolled & ~loop;
+    og_axis_set kept = axes & ~ir_axis_set(&scan->list);
     int at = ready.kernel;
     while (at < p->strategy->steps.count &&
            !takes_scan(p, p->strategy->steps.items[at], scan, axes, kept))
         at++;
     struct kernel *kernel = kernel_at(p, at, axes, kept);
     kernel->list = scan->list;
+    kernel->scan_loop |= loop;
     VECTOR_PUSH(p->schedule->arena, kernel->scans, scan);
     return (struct moment){at, at == ready.kernel ? ready.rounds : 0, .scanned = true};
+}
+
+// The scans in a reduction's loop wait for it, as it may have other inputs that come later.
+static struct moment place_scan_loop(const struct partitioner *p, const struct ir_value *result,
+                                     struct moment ready) {
+    bool *within = new_value_set(p->schedule);
+    within[result->id] = true;
+    for (int id = result->id; id >= 0; id--) {
+        const struct ir_value *value = p->schedule->graph.values.items[id];
+        bool is_looped = value->kind == IR_SCAN && p->strategy->placements[id].serial;
+        if (!within[id] || !(value == result || value->kind == IR_OPERATOR || is_looped))
+            continue;
+        for (int i = 0; i < value->operand_count; i++)
+            within[value->operands[i]->id] = true;
+        if (is_looped)
+            ready = place_scan(p, value, ready);
+    }
+    VECTOR_PUSH(p->schedule->arena, p->strategy->steps.items[ready.kernel]->own_reductions, result);
+    return ready;
 }
 
 // A thread has only its own row's results, so a loop over other rows must wait for the next kernel.
@@ -165,14 +192,16 @@ int partition(struct schedule *schedule, struct strategy *strategy, bool groups)
         // It reads what other threads have stored. A scatter is known only after its kernel anyway.
         if (value->kind == IR_GATHER && ir_gathered(value)->kind != IR_KEYED)
             known[id] = later(known[id], after(known[ir_gathered(value)->id]));
-        if (value->kind == IR_SCAN)
+        if (value->kind == IR_SCAN && !strategy->placements[id].serial)
             known[id] = place_scan(&p, value, known[id]);
         if (value->kind == IR_ORDER || value->kind == IR_CUTOFF)
             known[id] = (struct moment){place_ordered(schedule, strategy, value), 0, .inlined = 0};
         if (value->kind != IR_REDUCE)
             continue;
-        bool is_inlined = strategy->placements[id].owner == A_THREAD;
-        known[id] = (is_inlined ? place_in_thread : place_reduction)(&p, value, known[id]);
+        const struct placement *placement = &strategy->placements[id];
+        known[id] = (placement->is_confined         ? place_scan_loop
+                     : placement->owner == A_THREAD ? place_in_thread
+                                                    : place_reduction)(&p, value, known[id]);
         if (known[id].rounds > rounds[known[id].kernel]) {
             rounds[known[id].kernel]++;
             all_rounds++;
@@ -208,10 +237,11 @@ void add_temporaries(struct schedule *schedule, struct strategy *strategy) {
         struct kernel *kernel = strategy->steps.items[at];
         for (int i = 0; i < kernel->reductions.count; i++)
             store_if_read(schedule, kernel, kernel->reductions.items[i].result, read);
-        for (int i = 0; i < kernel->group_reductions.count; i++)
-            store_if_read(schedule, kernel, kernel->group_reductions.items[i], read);
+        for (int i = 0; i < kernel->own_reductions.count; i++)
+            store_if_read(schedule, kernel, kernel->own_reductions.items[i], read);
         for (int i = 0; i < kernel->scans.count; i++)
-            store_if_read(schedule, kernel, kernel->scans.items[i], read);
+            if (!kernel->placements[kernel->scans.items[i]->id].serial)
+                store_if_read(schedule, kernel, kernel->scans.items[i], read);
         keep_ordered(schedule, kernel, read);
         const bool *used = kernel_values(schedule, kernel);
         for (int id = 0; id < schedule->graph.values.count; id++)

@@ -15,8 +15,13 @@ enum owner {
 
 struct placement {
     enum owner owner;
-    og_axis_set serial; // of a thread's reduction: the axes that are loops, and not unrolled
-    int factor;         // the positions that a trip of the innermost of those takes
+    // Of a thread's reduction: the axes that are loops, and not unrolled. Of a scan: the axis of
+    // the reduction in whose loop it runs, if there is one.
+    og_axis_set serial;
+    int factor; // the positions that a trip of the innermost of those takes
+    // A scan that is too large for a temporary, or a thread's reduction of such a one. No other
+    // kernel can compute it again.
+    bool is_confined;
 };
 
 // The scheduler sees graphs that have been rewritten (rewriting.h). In those, no two elements of an
@@ -58,9 +63,11 @@ struct kernel {
     og_axis_set axes, kept;
     og_axis_set group_axes;              // those that its groups reduce
     og_axis_set looped;                  // those along which a thread stores in a loop
+    og_axis_set scan_loop;               // that of the loops which have scans in them
     const struct placement *placements;  // by value id
     VECTOR(struct reduction) reductions; // the main ones, in the graph's order
-    VECTOR(const struct ir_value *) group_reductions;
+    // Those that it alone computes, but for each element or group: see A_GROUP and `is_confined`.
+    VECTOR(const struct ir_value *) own_reductions;
     VECTOR(const struct ir_value *) scans; // all along `list`, in one direction
     VECTOR(struct sink) stores;
     VECTOR(struct sink) crosswise; // summed over the rows that a block sees
@@ -141,6 +148,8 @@ static inline bool is_group(const struct schedule *schedule, int axis) {
 bool has_group(const struct schedule *schedule, og_axis_set axes);
 // The product of their extents if the signature fixes them all, up to 2^31; else OG_NONE.
 int64_t fixed_size(const struct schedule *schedule, og_axis_set axes);
+// Whether no tensor has all of them, so that a temporary with them might dwarf every one.
+bool is_oversized(const struct og_signature *signature, og_axis_set axes);
 // A tensor's axes, from the one that is innermost as it is declared.
 struct ir_axis_list declared_order(const struct og_param *param);
 // The axes along which the positions of loads vary, of those among `values` or, with NULL, of all.
@@ -168,6 +177,8 @@ bool kernel_stores_elements(const struct kernel *kernel);
 int ragged_axis(const struct schedule *schedule, const struct kernel *kernel);
 bool is_optional(const struct schedule *schedule, const struct sink *store);
 bool may_be_absent(const struct schedule *schedule, const struct kernel *kernel, int operand);
+// Whether they meet their elements in the same order.
+bool scans_are_parallel(const struct ir_value *a, const struct ir_value *b);
 bool kernels_are_alike(const struct schedule *schedule, const struct kernel *a,
                        const struct kernel *b);
 

@@ -211,7 +211,7 @@ static void add_loop(struct og_variant *variant, enum og_part part, enum og_role
 
 static bool may_have_teams(const struct body *body) {
     return (!body->nest.in_registers || is_held(&body->nest)) && !body->nest.staged &&
-           !body->row_extent;
+           !body->row_extent && !body->kernel->scan_loop;
 }
 
 static void add_item_loops(const struct body *body, struct og_variant *variant) {
@@ -264,9 +264,8 @@ static void describe_nest(const struct body *body, struct og_variant *variant, i
 static unsigned combining_levels(const struct body *body, const struct og_variant *variant) {
     unsigned levels = OG_WARP_LEVEL | OG_BLOCK_LEVEL;
     if (body->kernel->scans.count) // a team that scans cannot also reduce
-        return levels | (!variant->rounds         ? OG_TEAM_LEVEL
-                         : body->nest.across_rows ? OG_COLUMN_LEVEL
-                                                  : 0);
+        return levels | (!variant->rounds && may_have_teams(body) ? OG_TEAM_LEVEL : 0) |
+               (variant->rounds && body->nest.across_rows ? OG_COLUMN_LEVEL : 0);
     levels |= may_have_teams(body) ? OG_TEAM_LEVEL : 0;
     levels |= body->nest.across_rows ? OG_COLUMN_LEVEL : 0;
     levels |= body->nest.across_rows && og_team_waits(variant) ? OG_GROUP_LEVEL : 0;

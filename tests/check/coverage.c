@@ -47,6 +47,7 @@ static int list_kinds(const struct og_kernel *kernel, const struct og_variant *v
         {"resident rows", form.resident != 0},
         {"scans", form.ordered && !variant->rounds},
         {"scans among reductions", form.ordered && variant->rounds},
+        {"scans in a thread's loop", kernel->scan_loop != 0},
         {"stores at keys", kernel->scatter == OG_SCATTER_TO_MEMORY},
         {"bins in shared memory", kernel->scatter == OG_SCATTER_TO_BINS},
         {"64-bit indices", variant->general && kernel->family == OG_NESTED},

@@ -142,6 +142,8 @@ struct value draw_gather(struct generator *g);
 struct value draw_scan(struct generator *g);
 // A motif: scans along one set of axes, among reductions over those.
 void scans_in_a_row(struct generator *g);
+// Another: scans with more axes than any tensor has, which are reduced over one that they keep.
+void scans_in_a_loop(struct generator *g);
 
 // keys.c: two motifs
 

@@ -479,6 +479,7 @@ void draw_motif(struct generator *g) {
                   {best_of_rows, true},
                   {scans_in_a_row, true},
                   {scans_in_a_row, true},
+                  {scans_in_a_loop, true},
                   {keyed_reductions, true},
                   {indexed_assignment, false}};
     int chosen;

@@ -82,3 +82,31 @@ void scans_in_a_row(struct generator *g) {
         value = reduce_somehow(g, value, g->reduced);
     add_result(g, value, value.type);
 }
+
+void scans_in_a_loop(struct generator *g) {
+    unsigned inner = random_chance(&g->random, 70) ? AXIS(C) : AXIS(C) | AXIS(P);
+    struct value x = let(g, as_number(g, add_input(g, AXIS(A) | AXIS(B), draw_type(g))));
+    struct value w = let(g, as_number(g, add_input(g, inner | AXIS(B), draw_type(g))));
+    const char *form = draw_form(g, AXIS(B));
+    x.used = true;
+    int before = g->values.count;
+    if (random_chance(&g->random, 25))
+        x = let(g, as_number(g, scan(g, x, form)));
+    struct value scanned = let(g, as_number(g, scan(g, combine(g, "$ - #", x, w), form)));
+    struct value terms = let(g, combine(g, "$ * #", scanned, w));
+    if (random_chance(&g->random, 25))
+        terms = let(g, as_number(g, scan(g, terms, form)));
+    struct value value = let(g, as_number(g, reduce_somehow(g, terms, inner)));
+    if (random_chance(&g->random, 25))
+        value = let(g, combine(g, "$ + #", value, reduce(g, "max", scanned, inner)));
+    if (random_chance(&g->random, 25))
+        value = scan(g, value, draw_form(g, AXIS(B)));
+    // Other uses would mostly need the scans stored, so later statements get an input instead.
+    for (int i = before; i < g->values.count; i++)
+        g->values.items[i] = g->values.items[i].axes & inner ? x : g->values.items[i];
+    add_result(g, value, value.type);
+    if (random_chance(&g->random, 30))
+        add_result(g,
+                   read_at(g, scanned, AXIS_B, (struct value){"size(B) - 1", OPGEN_I64, 0, true}),
+                   scanned.type);
+}
