@@ -90,12 +90,14 @@ void stock_pool(struct rig *rig, const struct job *job) {
     if (rig->stocked == job)
         return;
     rig->stocked = job;
+    unsigned left = alarm(0); // The host may take long to draw values, which is no hang.
     spread_noise(rig, rig->pool.inputs, rig->input_bytes);
     spread_noise(rig, rig->pool.outputs, rig->output_bytes);
     must(opgen_synchronize(rig->stream));
     for (int i = 0; i < job->source->count; i++)
         if (job->source->arguments[i].fill)
             stock_tensor(rig, job, i);
+    alarm(left);
     must(opgen_synchronize(rig->stream));
 }
 
