@@ -8,9 +8,8 @@
 
 // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
 enum { MOST_CHUNK_INSTRUCTIONS = 1480 };
-// This bounds the estimate of an op's text, and leaves room for its manifest within 400 KB.
-enum { MOST_OP_BYTES = 396000 };
-enum { DESCRIPTION_BYTES = 1200 }; // of manifest, for a routine or a further method's kernel
+// An op's text, with its part of the manifest. That is estimated, and on the high side.
+enum { MOST_OP_BYTES = 400000, PARAM_BYTES = 300, VARIANT_BYTES = 750, OPERAND_BYTES = 75 };
 enum { LEAST_HELD_UNROLL = 4 };
 
 struct attempt {
@@ -20,6 +19,7 @@ struct attempt {
     const struct body *body;
     struct bodies bodies;
     bool is_omitted;
+    struct arena *scratch; // which lasts until the op is built
 };
 
 static const char *nest_word(const struct body *body) {
@@ -82,42 +82,46 @@ static bool finish_entry(struct entry_printer *printer, struct m_kernel *k, cons
 }
 
 // An earlier entry of the op with the same code, as the kernels of two methods often have; or NULL.
-static const char *twin_of(const struct entry_printer *printer, struct printed_entry entry) {
-    const char *text = printer->entries.bytes;
-    for (int i = 0; i < printer->printed.count; i++) {
-        const struct printed_entry *other = &printer->printed.items[i];
-        if (other->length == entry.length &&
-            !memcmp(text + other->start, text + entry.start, entry.length))
-            return other->name;
-    }
+static const char *twin_of(const struct entry_printer *printer, const char *code) {
+    for (int i = 0; i < printer->printed.count; i++)
+        if (!strcmp(printer->printed.items[i].code, code))
+            return printer->printed.items[i].name;
     return NULL;
 }
 
-static void print_entry(const struct attempt *attempt, struct m_kernel *k,
+// False if there is no room for it.
+static bool print_entry(const struct attempt *attempt, struct m_kernel *k,
                         struct og_variant *variant, struct m_summary summary) {
     struct entry_printer *printer = attempt->printer;
-    if (summary.ptx_version > printer->ptx_version)
-        printer->ptx_version = summary.ptx_version;
     struct og_kernel described = kernel_description(attempt->kernel);
     struct og_form form = og_form_of(&described, variant);
     int param_bytes = og_layout_of(&described, variant, &form).bytes;
-    size_t before = printer->entries.length;
-    m_print_kernel(&printer->entries, k, param_bytes, variant->registers);
-    size_t start = before + strcspn(printer->entries.bytes + before, "(");
-    struct printed_entry entry = {variant->entry, start, printer->entries.length - start};
-    const char *twin = twin_of(printer, entry);
+    struct text text = {.arena = attempt->scratch};
+    m_print_kernel(&text, summary.allocated, param_bytes, variant->registers);
+    struct printed_entry entry = {variant->entry, strchr(text_string(&text), '(')};
+    const char *twin = twin_of(printer, entry.code);
+    int bytes =
+        (twin ? 0 : (int)text.length) + VARIANT_BYTES + OPERAND_BYTES * described.operand_count;
+    if (attempt->body->priority != NEEDED && bytes > printer->room)
+        return false;
+    printer->room -= bytes;
     if (twin) {
         variant->entry = twin;
-        text_truncate(&printer->entries, before);
-        return;
+        return true;
     }
     VECTOR_PUSH(printer->entries.arena, printer->printed, entry);
-    printer->room -= summary.bytes;
+    if (summary.ptx_version > printer->ptx_version)
+        printer->ptx_version = summary.ptx_version;
+    if (summary.allocated == k)
+        text_append(&printer->entries, text.bytes, text.length);
+    else
+        m_print_kernel(&printer->entries, k, param_bytes, variant->registers);
     if (printer->options->dump == STAGE_MACHINE) {
         text_printf(printer->dump, "%s: %d instructions, %d registers live\n", variant->entry,
                     summary.instructions, summary.pressure);
         m_print_kernel(printer->dump, k, param_bytes, variant->registers);
     }
+    return true;
 }
 
 // False if it needs more registers, instructions or room than it is worth.
@@ -132,12 +136,9 @@ static bool print_variant(const struct attempt *attempt, struct m_kernel *k,
     variant->registers = choose_registers(attempt->body, variant, summary.pressure);
     if (!variant->registers)
         return false;
-    if (attempt->body->priority != NEEDED && summary.bytes > attempt->printer->room)
-        return false;
     for (int i = 0; i < variant->work_count; i++)
         variant->work[i].instructions = summary.zones[i + 1];
-    print_entry(attempt, k, variant, summary);
-    return true;
+    return print_entry(attempt, k, variant, summary);
 }
 
 void print_stage(const struct attempt *attempt, struct stage stage) {
@@ -261,14 +262,14 @@ static bool omit_strategy(const struct op_attempts *op) {
 static void print_needed(const struct op_attempts *op) {
     struct entry_printer *printer = op->printer;
     size_t length = printer->entries.length, dumped = printer->dump->length;
-    int further = 0;
+    bool has_further = op->schedule->next;
     for (int i = 0; i < op->of.count; i++)
-        further += i >= op->schedule->kernels.count || op->of.items[i].kernel->ordered;
+        has_further |= op->of.items[i].kernel->ordered != NULL;
     for (bool is_thrifty = false;; is_thrifty = !is_thrifty) {
         printer->printed.count = 0;
-        printer->room = MOST_OP_BYTES - further * DESCRIPTION_BYTES;
+        printer->room = MOST_OP_BYTES - PARAM_BYTES * op->schedule->signature->param_count;
         print_priority(op, NEEDED, is_thrifty);
-        if (printer->room >= 0 || !further || printer->diagnostics->errors ||
+        if (printer->room >= 0 || !has_further || printer->diagnostics->errors ||
             (is_thrifty && !omit_strategy(op)))
             return;
         text_truncate(&printer->entries, length);
@@ -285,7 +286,7 @@ void print_entries(struct entry_printer *printer, struct schedule *schedule, int
         for (int at = 0; at < method->kernels.count; at++) {
             struct kernel *kernel = method->kernels.items[at];
             struct attempt attempt = {printer, kernel, kernel_prefix(method, number, at),
-                                      .body = kernel->general};
+                                      .body = kernel->general, .scratch = &scratch};
             if (kernel->family == OG_NESTED)
                 attempt.bodies = list_bodies(&scratch, method, kernel);
             VECTOR_PUSH(&scratch, op.of, attempt);

@@ -6,10 +6,8 @@
 #include "schedule/schedule.h"
 #include "sema/prelude.h"
 
-// Where an entry's text lies, from after its name.
 struct printed_entry {
-    const char *name;
-    size_t start, length;
+    const char *name, *code; // the second is its text after the name
 };
 
 struct entry_printer {

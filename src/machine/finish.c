@@ -21,30 +21,19 @@ static void number_registers(struct m_kernel *k, const struct m_interval *interv
     m_compact(k);
 }
 
-static struct m_kernel with_own_code(const struct m_kernel *k) {
-    struct m_kernel copy = *k;
-    copy.code.items = ARENA_ARRAY(k->arena, struct m_instruction, k->code.count);
-    memcpy(copy.code.items, k->code.items, (size_t)k->code.count * sizeof *k->code.items);
-    copy.blocks.items = ARENA_ARRAY(k->arena, struct m_block, k->blocks.count);
-    memcpy(copy.blocks.items, k->blocks.items, (size_t)k->blocks.count * sizeof *k->blocks.items);
-    return copy;
+static void *duplicate(struct arena *arena, const void *items, int count, size_t size) {
+    return memcpy(arena_alloc(arena, (size_t)count, size), items, (size_t)count * size);
 }
 
-// A pattern has two characters for a suffix, a register or a constant, and the text has more.
-static int estimate_text(const struct m_kernel *k) {
-    enum { FRAME = 4, REGISTER = 1, GUARD = 4, ACCESS = 8 };
-    size_t bytes = 0;
-    for (const struct m_instruction *at = k->code.items; at < k->code.items + k->code.count; at++) {
-        bytes += FRAME + strlen(m_opcodes[at->opcode].pattern) + (at->guard ? GUARD : 0) +
-                 (at->vector ? ACCESS : 0);
-        for (int i = 0; i < at->operand_count; i++) {
-            opgen_type type = m_is_register(at->operands[i])
-                                  ? OG_NO_TYPE
-                                  : m_constant_at(k, at->operands[i]).type;
-            bytes += type && og_type_is_float(type) ? 2 * (size_t)og_type_size(type) : REGISTER;
-        }
-    }
-    return (int)bytes;
+static struct m_kernel *copy_of(const struct m_kernel *k) {
+    struct m_kernel *copy = duplicate(k->arena, k, 1, sizeof *k);
+#define DUPLICATE(v)                                                                               \
+    (copy->v.items = duplicate(k->arena, k->v.items, k->v.count, sizeof *k->v.items))
+    DUPLICATE(code);
+    DUPLICATE(blocks);
+    DUPLICATE(registers);
+    DUPLICATE(labels);
+    return copy;
 }
 
 struct m_summary m_finish(struct m_kernel *k, bool allocate) {
@@ -60,14 +49,13 @@ struct m_summary m_finish(struct m_kernel *k, bool allocate) {
     m_share_values(k);
     m_merge_assignments(k);
     struct m_liveness liveness = m_analyse_liveness(k);
-    int bytes = estimate_text(k);
     // Allocation removes moves. Counting without those always keeps a kernel's plans the same.
-    struct m_kernel counted = allocate ? *k : with_own_code(k);
+    struct m_kernel *allocated = allocate ? k : copy_of(k);
     if (!allocate)
-        number_registers(&counted, liveness.intervals, true);
+        number_registers(allocated, liveness.intervals, true);
     number_registers(k, liveness.intervals, allocate);
     struct m_summary summary = summarise(k, liveness.pressure);
-    summary.bytes = bytes;
-    m_count_zones(allocate ? k : &counted, summary.zones);
+    summary.allocated = allocated;
+    m_count_zones(allocated, summary.zones);
     return summary;
 }

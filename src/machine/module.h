@@ -9,8 +9,8 @@ int m_arch_version(int arch);
 
 struct m_summary {
     int instructions;
-    int bytes;          // about those of its text, however its registers are allocated
-    int zones[M_ZONES]; // the instructions of each, likewise
+    const struct m_kernel *allocated; // the kernel itself, or a copy that shares its registers
+    int zones[M_ZONES];               // the instructions of each, in that
     // The most 32-bit registers that are live at once, with the predicates that the hardware has no
     // room for, and without what ptxas reads from the constant bank: parameters at fixed offsets.
     int pressure;
