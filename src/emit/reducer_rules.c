@@ -228,10 +228,14 @@ static void start_exponentials(const struct reducing *r, m_value *state) {
     state[WEIGHT] = number(r, 0);
 }
 
-// The coarse form errs in proportion to its argument, and so only in terms that count for little.
+// In f32 this errs in proportion to its argument, and flushes subnormals. Both harm only terms that
+// count for little beside the peak's.
 static m_value exp_from(const struct reducing *r, m_value x, m_value peak) {
+    const double log2_e = 0x1.71547652b82fep0;
     m_value shifted = m_sub(r->k, x, peak);
-    return apply_operator(r->e, OG_EXP, r->type == OPGEN_F32, &shifted);
+    if (r->type == OPGEN_F32)
+        return m_unary(r->k, OG_APPROX_EXP2, m_mul(r->k, shifted, number(r, log2_e)));
+    return apply_operator(r->e, OG_EXP, false, &shifted);
 }
 
 static m_value weight_from(const struct reducing *r, const m_value *state, m_value peak) {
