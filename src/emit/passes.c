@@ -495,7 +495,8 @@ struct record emit_pass(struct emitter *e, int number) {
     OG_EACH_BIT (i, e->elements)
         if (pass.is_last && e->kernel.operands[i].written)
             pass.writes |= og_operand_bit(i);
-    bool leaves_room = e->form.resident || (e->form.ordered && e->variant->levels & OG_TEAM_LEVEL);
+    bool leaves_room = e->form.resident || e->form.crosswise ||
+                       (e->form.ordered && e->variant->levels & OG_TEAM_LEVEL);
     e->last_use = leaves_room && pass.is_last ? M_CACHE_STREAM : M_CACHE_DEFAULT;
     m_comment(e->k, arena_printf(e->arena, "pass %d over the elements", number));
     if (e->form.in_registers && !e->form.across_rows)
