@@ -187,6 +187,12 @@ m_value value_of(struct emitter *e, const struct node *node, int u);
 // Whether the thread has work for a node of that level.
 m_value guard_at(struct emitter *e, enum level level, int u);
 
+// ---- quotients.c
+
+// Computes one, with those of `pending` that have the same divisor.
+void emit_quotients(struct emitter *e, const struct node *quotient, struct node_list pending,
+                    int u);
+
 // ---- loops.c
 
 // Runs `trip` in a thread's loops, once what `roots` need from outside them is computed.

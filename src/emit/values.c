@@ -119,6 +119,7 @@ static m_value plain_value(struct emitter *e, const struct node *node, int u) {
     case NODE_COLUMN:
     case NODE_LOAD:
     case NODE_FOLD:
+    case NODE_QUOTIENT:
         break;
     }
     abort(); // Their loop, their pass or their own function sets these.
@@ -170,6 +171,8 @@ void evaluate_within(struct emitter *e, struct node_list roots, int u, og_axis_s
             continue;
         if (node->kind == NODE_FOLD)
             emit_fold(e, node, found, u);
+        else if (node->kind == NODE_QUOTIENT)
+            emit_quotients(e, node, found, u);
         else if (node->kind == NODE_LOAD)
             load_vectors(e, (struct node_list){{&node, 1, 1}}, u, 1);
         else

@@ -64,13 +64,17 @@ static m_value matching(struct m_kernel *k, opgen_type type, m_value value) {
     return m_retype(type, value);
 }
 
+m_value m_either_is_nan(struct m_kernel *k, m_value a, m_value b) {
+    return m_compute(k, MI_EITHER_NAN, OPGEN_BOOL, a, b, M_ALWAYS);
+}
+
 // ---- Floats
 
 static m_value float_extreme(struct m_kernel *k, enum og_operator op, m_value a, m_value b) {
     if (a.type == OPGEN_F32 && m_arch_has(k->arch, MI_MIN_NAN))
         return plain(k, op, a, b, M_ALWAYS);
     m_value number = m_compute(k, op == OG_MIN ? MI_MIN : MI_MAX, a.type, a, b, M_ALWAYS);
-    m_value unordered = m_compute(k, MI_EITHER_NAN, OPGEN_BOOL, a, b, M_ALWAYS);
+    m_value unordered = m_either_is_nan(k, a, b);
     return m_select(k, unordered, m_number(a.type, NAN), number);
 }
 

@@ -67,6 +67,8 @@ static inline m_value m_select(struct m_kernel *k, m_value condition, m_value a,
     return m_apply(k, OG_SELECT, condition, a, b);
 }
 
+m_value m_either_is_nan(struct m_kernel *k, m_value a, m_value b);
+
 // a * b + c, fused for floats. For integers, signedness may differ among operands of one width,
 // and the result has c's type; where c is 64 bits and a and b are 32, the product is the wide one,
 // signed if a is.

@@ -50,6 +50,7 @@ enum node_kind {
     NODE_STEP,     // its distance from one element of the vector to the next
     NODE_COUNTER,  // of a loop along axis `index`, `width` at a time up to input 0
     NODE_OPERATOR, // `op` on inputs that are taken as `target`, or a cast to that
+    NODE_QUOTIENT, // input 0 over input 1, whose reciprocal is input 2 and serves the whole vector
     NODE_OFFSET,   // input 0, plus input 1 times input 2
     NODE_LOAD,     // `width` elements of operand `index`; see struct location
     NODE_ELEMENT,  // number `index` of a load
@@ -91,6 +92,7 @@ struct node {
     og_axis_set loops; // whose counters it depends on
     int ready;         // the first pass that can compute it
     int depth;         // of the folds that lead to it, other than the main ones
+    int quotients;     // the most that lead to it one after another, with itself
     bool follows_load; // it depends on one
     struct bound bound;
     int zeros; // low bits of an integer that are known to be 0

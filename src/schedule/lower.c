@@ -3,7 +3,7 @@
 #include "ir/graph.h"
 #include "schedule/lowering.h"
 
-enum { STORE_FACTOR = 4, MOST_NARROW_FACTOR = 16 };
+enum { STORE_FACTOR = 4, MOST_NARROW_FACTOR = 16, LEAST_QUOTIENTS = 8 };
 
 // A value at a site, of which only what the value depends on is kept.
 struct task {
@@ -183,6 +183,26 @@ struct node *position_node(struct lowering *l, const struct ir_axis_list *list,
 
 // ---- Values
 
+// Only narrow elements come fast enough for division to hold them up. In an op of several math
+// functions or kernels it counts for little, and its further code would cost the op a variant.
+static bool shares_divisor(const struct lowering *l, const struct ir_value *value,
+                           const struct site *site) {
+    const struct nest *nest = &l->body->nest;
+    og_axis_set along = nest->vector_axes & ~site->bound;
+    return value->op == OG_DIV && value->type == OPGEN_F32 && !site->is_peeled &&
+           l->schedule->math_functions <= 1 && !l->kernel->has_siblings &&
+           nest->vector >= LEAST_QUOTIENTS && !nest->across_rows && value->axes & along &&
+           !(value->operands[1]->axes & along);
+}
+
+static struct node *quotient_node(struct body *body, struct node *dividend, struct node *divisor) {
+    struct node *unit[] = {constant_node(body, OPGEN_F32, og_bits_from_double(OPGEN_F32, 1)),
+                           divisor};
+    struct node *inputs[] = {dividend, divisor, apply_node(body, OG_DIV, OPGEN_F32, unit, false)};
+    return intern(body,
+                  (struct node){NODE_QUOTIENT, OPGEN_F32, .input_count = 3, .inputs = inputs});
+}
+
 static struct node *lower_operator(struct lowering *l, const struct ir_value *value,
                                    const struct site *site) {
     struct body *body = l->body;
@@ -200,6 +220,8 @@ static struct node *lower_operator(struct lowering *l, const struct ir_value *va
         if (filled)
             return filled;
     }
+    if (shares_divisor(l, value, site))
+        return quotient_node(body, inputs[0], inputs[1]);
     if (value->op != OG_BITCAST)
         return apply_node(body, value->op, type, inputs, l->schedule->coarse[value->id]);
     inputs[0] = as_type(body, type, inputs[0]);

@@ -77,7 +77,9 @@ static void inherit(const struct body *body, struct node *node) {
         node->follows_load |= input->follows_load || input->kind == NODE_LOAD;
         node->ready = input->ready > node->ready ? input->ready : node->ready;
         node->depth = input->depth > node->depth ? input->depth : node->depth;
+        node->quotients = input->quotients > node->quotients ? input->quotients : node->quotients;
     }
+    node->quotients += node->kind == NODE_QUOTIENT;
     if (node->kind == NODE_COUNTER)
         node->loops |= og_axis_bit(node->index);
     if (node->kind != NODE_FOLD)

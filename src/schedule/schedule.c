@@ -135,9 +135,13 @@ static void count_uses(struct schedule *schedule) {
     schedule->uses = ARENA_ARRAY(schedule->arena, int, graph->values.count);
     for (int i = 0; i < graph->stores.count; i++)
         schedule->uses[graph->stores.items[i].value->id]++;
-    for (int id = graph->values.count - 1; id >= 0; id--)
-        for (int i = 0; i < graph->values.items[id]->operand_count && schedule->uses[id]; i++)
-            schedule->uses[graph->values.items[id]->operands[i]->id]++;
+    for (int id = graph->values.count - 1; id >= 0; id--) {
+        const struct ir_value *value = graph->values.items[id];
+        for (int i = 0; i < value->operand_count && schedule->uses[id]; i++)
+            schedule->uses[value->operands[i]->id]++;
+        schedule->math_functions += schedule->uses[id] && value->kind == IR_OPERATOR &&
+                                    (int)value->op >= OG_FIRST_MATH_OPERATOR;
+    }
 }
 
 // A thread's loop has one stride, and the dimensions of a group may each have their own.

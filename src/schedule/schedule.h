@@ -113,6 +113,7 @@ struct schedule {
     struct ir_graph graph;
     bool *coarse;         // by value id: it needs only the accuracy of a 16-bit float
     int *uses;            // by value id
+    int math_functions;   // among the values that are used
     og_axis_set unrolled; // short fixed axes, all of whose positions are in each item
     og_axis_set spanned;  // those that some value or store has
     int *temporary_of;    // by value id, or OG_NONE

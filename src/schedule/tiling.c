@@ -45,7 +45,8 @@ double work_in(const struct body *body) {
                         : node->kind == NODE_FOLD
                             ? node->fold->terms.groups * node->fold->terms.size *
                                   (ir_gives_position(node->fold->kind) ? POSITION_WEIGHT : 1)
-                        : node->op == OG_DIV || (int)node->op >= OG_FIRST_MATH_OPERATOR
+                        : node->kind == NODE_QUOTIENT || node->op == OG_DIV ||
+                                (int)node->op >= OG_FIRST_MATH_OPERATOR
                             ? MATH_WEIGHT
                             : 1;
         OG_EACH_BIT (axis, node->loops | (node->fold ? node->fold->loops.axes : 0))

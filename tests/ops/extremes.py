@@ -371,6 +371,28 @@ class Training(unittest.TestCase):
         equal(q, [[127, -32]])
 
 
+class SharedDivisors(unittest.TestCase):
+    def test_every_quotient_is_correctly_rounded(self):
+        # Narrow tensors make long vectors, so the results leave as digests of their bits.
+        ops = compiled("""
+            fn digest(v) = u8(isnan(v) ? 0 : bitcast(u32, v) % 251);
+            op shrink<T: f16 | bf16>(x: T[N], gain: f32, by: f32) -> (y: u8[N], z: u8[N]) {
+                y = digest(x / by);
+                z = digest(x * gain / by / 3);
+            }""")
+        edges = [0, -0.0, inf, -inf, nan, 1e-45, 3e38, 2**-40, 2**40, 2**-80, 1, 3]
+        divisors = np.concatenate([edges, abs(any_size(40)), any_size(8)]).astype(np.float32)
+        for (dtype, most), by in itertools.product([("f16", 4), ("bf16", 38)], divisors):
+            x, gain = any_size(512, most=most), np.float32(any_size(1)[0])
+            x[:96:8], x[256:] = edges, random.normal(size=256)
+            with np.errstate(all="ignore"):
+                x = store(x, dtype)
+                wide = load(x).astype(np.float32)
+                wanted = wide / by, wide * gain / by / np.float32(3)
+            for got, v in zip(ops.shrink(x, float(gain), float(by)), wanted):
+                equal(got, np.where(np.isnan(v), 0, v.view(np.uint32) % 251), f"{dtype}, {by}")
+
+
 if __name__ == "__main__":
     np.seterr(all="ignore")
     unittest.main(verbosity=2)
