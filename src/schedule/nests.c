@@ -87,7 +87,7 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
     if (is_scalar && !nest->across_rows && !nest->in_registers && confines_scans(l->schedule))
         return NEEDED;
     if (nest->staged)
-        return l->kernel->reductions.count ? MARGINAL : FASTER;
+        return l->kernel->transposes ? BASIC : l->kernel->reductions.count ? MARGINAL : FASTER;
     if (is_scalar && l->kernel->crosswise.count)
         return BASIC;
     if (nest->in_registers)
@@ -242,7 +242,8 @@ static void add_staged(struct lister *l, og_axis_set kept) {
     bool has_rows = kept || __builtin_popcount(l->kernel->axes) > 1 ||
                     (!l->kernel->reductions.count && has_group(l->schedule, l->kernel->axes));
     if (l->is_regular && has_rows && !l->kernel->is_sealed && l->whole > !kept &&
-        !l->kernel->has_siblings && (kept || !l->kernel->reductions.count))
+        (!l->kernel->has_siblings || l->kernel->transposes) &&
+        (kept || !l->kernel->reductions.count))
         add(l, nest);
 }
 

@@ -161,6 +161,7 @@ static void place_store(const struct partitioner *p, const struct ir_store *stor
         at++;
     struct kernel *kernel = kernel_at(p, at, axes, 0);
     kernel->looped |= looped;
+    kernel->transposes |= is_map;
     VECTOR_PUSH(p->schedule->arena, kernel->stores,
                 (struct sink){store->value, OG_FROM_PARAM, store->param, .axes = all});
 }

@@ -73,6 +73,7 @@ struct kernel {
     VECTOR(struct sink) crosswise; // summed over the rows that a block sees
     enum og_scatter scatter;
     bool is_sealed;      // it stores for scatters, and takes nothing else
+    bool transposes;     // it is a map, and declares an output in another order than an input
     bool adds_parts;     // it finishes another kernel's crosswise sums
     bool is_essential;   // some call may have no other way to run
     bool saves_memory;   // without it, some call may need a temporary beyond any tensor's size
