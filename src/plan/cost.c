@@ -6,7 +6,7 @@
 #include <float.h>
 
 enum {
-    COPY_INSTRUCTIONS = 20, // for each vector of a shared tile
+    COPY_INSTRUCTIONS = 12, // for each vector of a shared tile
     ENOUGH_BLOCKS = 4,      // on a multiprocessor, to cover each other as they start and end
 };
 
@@ -87,21 +87,21 @@ static int lookup_instructions(const struct og_variant *variant, int dims) {
     return (dims - 2) * (6 + 4 * form->indices) * (form->in_registers ? 1 : variant->passes);
 }
 
-static double chunk_instructions(const struct og_prices *price, const struct og_nest *nest) {
+static double chunk_instructions(const struct og_nest *nest) {
     const struct og_variant *variant = nest->variant;
     const struct og_form *form = &nest->form;
     int strided = 0;
     OG_EACH_BIT (i, nest->fallen_back)
         strided +=
             nest->steps[i] ? form->unroll * variant->accesses[i].count * (5 + 4 * form->vector) : 0;
-    return nest->work[OG_PER_CHUNK] + price->strided_issue * strided +
+    return nest->work[OG_PER_CHUNK] + strided +
            lookup_instructions(variant, nest->tables[OG_LOOP_TABLE].count);
 }
 
 static double issue_slots(const struct og_prices *price, const struct og_form *form,
                           double at_elements, double overhead) {
-    return at_elements * (form->vector == 1 ? price->single_issue : price->vector_issue) +
-           overhead * price->overhead_issue;
+    double single = form->in_registers ? price->held_single_issue : price->single_issue;
+    return at_elements * (form->vector == 1 ? single : price->vector_issue) + overhead;
 }
 
 static struct og_turn count_turn(const struct og_prices *price, const struct og_way *way) {
@@ -115,7 +115,7 @@ static struct og_turn count_turn(const struct og_prices *price, const struct og_
     int64_t ends = og_divide_up(og_peel_count(nest), grid->team);
     struct og_turn turn = {
         .share = 1 / ((double)grid->tiles * (double)grid->team),
-        .instructions = chunks * chunk_instructions(price, nest),
+        .instructions = chunks * chunk_instructions(nest),
         .overhead = nest->work[OG_PER_TILE],
         .trips = (chunks - kept) * passes * (grid->lookahead ? price->foreseen : 1) +
                  (og_fetched_chunks(nest, grid) ? 1 : kept),
@@ -128,7 +128,7 @@ static struct og_turn count_turn(const struct og_prices *price, const struct og_
     // Only the warps that have ends spend time on them.
     double busy = (double)og_min(og_round_up(ends, OG_WARP), grid->depth) / grid->depth;
     double end_turns = (double)og_divide_up(ends, grid->depth * OG_PEEL_UNROLL);
-    turn.instructions += end_turns * busy * nest->work[OG_PER_PEEL] * price->end_issue;
+    turn.instructions += end_turns * busy * nest->work[OG_PER_PEEL];
     turn.trips += end_turns * passes;
     double held = (double)(grid->slots * grid->depth) * (double)grid->team;
     turn.trips += chunks * way->traffic->serial_trips;
@@ -160,8 +160,7 @@ static struct og_crowd crowd_of(const struct og_prices *price, const struct og_w
                              (double)blocks / (double)running,
                              (double)((blocks - 1) % running + 1) / (double)running};
     if (crowd.queued)
-        crowd.waves +=
-            price->tail + price->ragged * ((double)og_divide_up(blocks, running) - crowd.waves);
+        crowd.waves += price->ragged * ((double)og_divide_up(blocks, running) - crowd.waves);
     crowd.waves *= (double)crowd.repeats;
     return crowd;
 }
@@ -191,15 +190,8 @@ static double cache_cycles(const struct og_prices *price, const struct og_traffi
                            double rereads) {
     return price->bank * traffic->tile_cycles +
            price->line * (traffic->read.lines + rereads * traffic->resident.lines) +
-           price->resident_sector * (1 + rereads) * traffic->resident.sectors +
            price->stored_line * traffic->written.lines +
            price->partial_sector * traffic->written.partial_sectors;
-}
-
-// The share of a multiprocessor's shared memory that is taken, and so lost to its L1 cache.
-static double taken_share(const struct og_way *way, const struct og_crowd *crowd) {
-    return (double)way->grid->shared_bytes * crowd->together /
-           way->device->shared_per_multiprocessor;
 }
 
 // A load holds a line of the L1 cache while it is under way. A copy of whole vectors holds none.
@@ -209,7 +201,8 @@ static double starved_cycles(const struct og_prices *price, const struct og_way 
     double lines = traffic->read.lines + turn->rereads * traffic->resident.lines;
     if (way->nest->form.vector > 1 && og_fetched_chunks(way->nest, way->grid))
         lines -= (1 - og_least(turn->rereads, 1)) * traffic->resident.lines;
-    double left = (1 - taken_share(way, crowd)) * way->device->shared_per_multiprocessor;
+    double left =
+        way->device->shared_per_multiprocessor - (double)way->grid->shared_bytes * crowd->together;
     return price->starved_line * lines * price->least_cache / (left + price->least_cache);
 }
 
@@ -219,13 +212,9 @@ static double lost_bytes(const struct og_prices *price, const struct og_way *way
     const struct og_traffic *traffic = way->traffic;
     // All that a wave moves competes for the L2 cache.
     double wave = (traffic->read.bytes + traffic->written.bytes) * turn->share * crowd->running;
-    double room =
-        way->device->l2_bytes * (crowd->queued ? price->queued_share : price->cache_share);
+    double room = way->device->l2_bytes * (crowd->queued ? price->queued_share : 1);
     double hits = og_least(room / (turn->rereads * wave + 1), 1);
-    return read_bytes(price, &traffic->resident) * turn->rereads *
-               (1 - hits * (1 - price->cached)) +
-           price->crowded * taken_share(way, crowd) * traffic->read.repeated *
-               lost_share(&traffic->read, price->near_span);
+    return read_bytes(price, &traffic->resident) * turn->rereads * (1 - hits * (1 - price->cached));
 }
 
 static double memory_cycles(const struct og_prices *price, const struct og_way *way,
@@ -235,8 +224,6 @@ static double memory_cycles(const struct og_prices *price, const struct og_way *
     double bytes = fixed_bytes(price, way) + lost_bytes(price, way, turn, crowd) +
                    price->drifting_write * life * traffic->written.split_sectors +
                    2 * traffic->part_bytes * (double)way->grid->teams;
-    if (crowd->repeats > 1) // some neighbouring tiles then run at different times
-        bytes += price->split_wave * traffic->read.split_lines / (double)way->grid->teams;
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
         bytes = (bytes + price->end * turn->ends / turn->share) *
@@ -272,9 +259,7 @@ static double idle_cycles(const struct og_prices *price, const struct og_way *wa
     if (!variant->rounds)
         return idle + (crowd->queued ? memory + issue : 0) * price->few_blocks *
                           og_most(1 / crowd->together - 1.0 / ENOUGH_BLOCKS, 0);
-    double lone = form->in_registers ? price->lone_row : price->lone;
-    idle += issue * (crowd->queued ? lone / crowd->together : price->lockstep) +
-            price->lone_overhead * turn->overhead / crowd->together;
+    idle += issue * (crowd->queued ? price->lone / crowd->together : price->lockstep);
     // A row in registers loads each vector of a broadcast input after it has stored the one before.
     if (form->in_registers && !form->across_rows && form->unroll > OG_EAGER_UNROLL)
         idle += price->late_trip * (form->unroll - OG_EAGER_UNROLL) / crowd->together *
@@ -299,7 +284,7 @@ static double idle_cycles(const struct og_prices *price, const struct og_way *wa
                       price->member * (double)merged + price->arrival * (double)grid->team;
     int64_t coupled = grid->team * (!form->across_rows ? grid->rows : 1);
     return idle + barriers * (covered ? price->prefetched : 1) +
-           memory * (price->lone_team / (double)grid->teams + price->straggler * log_two(coupled));
+           memory * price->straggler * log_two(coupled);
 }
 
 // A block keeps its place until its slowest warp ends. Ragged rows make that later, and a block of
@@ -339,6 +324,8 @@ double og_cost(const struct og_prices *price, const struct og_way *way) {
     double idle = idle_cycles(price, way, &turn, &crowd, times[0], issue);
     idle += uneven_cycles(price, way, &crowd, times[3]);
     double wave = blend(times, 4) + idle, cycles = price->launch + crowd.waves * wave;
+    if (!crowd.queued)
+        cycles += price->first_block * crowd.together;
     // A last wave has too few warps to fill the issue slots, and each of its blocks takes its time.
     cycles += price->busy_tail * og_most(issue - times[0], 0);
     cycles += price->last_wave * og_most(times[3] - crowd.last * wave, 0);
@@ -346,7 +333,7 @@ double og_cost(const struct og_prices *price, const struct og_way *way) {
         cycles += price->last + price->team_load * turn.team_loads +
                   price->arrival * og_least((double)grid->team, crowd.running);
     if (form->ordered && grid->team > 1)
-        cycles += price->clearing + price->ticket * (double)grid->team * (double)grid->teams;
+        cycles += price->launch + price->ticket * (double)grid->team * (double)grid->teams;
     return cycles;
 }
 
@@ -429,9 +416,9 @@ double og_least_cost(const struct og_prices *price, const struct og_way *way) {
     const struct og_form *form = &nest->form;
     const struct og_grid *shape = way->grid;
     double chunks = (double)nest->counts[OG_LOOP_TABLE] / shape->depth / form->indices;
-    double slots = issue_slots(
-        price, form, og_most(chunks, !og_team_polls(form)) * chunk_instructions(price, nest),
-        nest->work[OG_PER_TILE]);
+    double slots =
+        issue_slots(price, form, og_most(chunks, !og_team_polls(form)) * chunk_instructions(nest),
+                    nest->work[OG_PER_TILE]);
     double times[] = {
         fixed_bytes(price, way) * og_least(price->one_wave, 1) / price->bandwidth,
         slots * (double)shape->tiles * shape->block / OG_WARP / OG_SCHEDULERS,

@@ -347,14 +347,16 @@ static void list_outer(const struct og_nest *nest, struct og_shapes *shapes) {
         return;
     }
     int64_t unit = og_cofactor(vector, nest->fold), all = nest->counts[OG_COLUMN_TABLE];
+    int64_t run = nest->tables[OG_COLUMN_TABLE].items[0].extent;
     for (int64_t width = unit; width < 2 * all && width <= OG_MAX_BLOCK; width *= 2) {
+        if (nest->form.is_map && width > run && width < all && width % run)
+            continue; // Such tiles would cut short runs into shorter ones.
         shape_outer(nest, shapes, og_min(width, all));
         // As many tiles, of even widths: a nearly empty one takes as long as the others.
         int64_t even = og_round_up(og_divide_up(all, og_divide_up(all, width)), 2 * unit);
         if (width < all && even < width)
             shape_outer(nest, shapes, even);
     }
-    int64_t run = nest->tables[OG_COLUMN_TABLE].items[0].extent;
     if (run < all && run % unit == 0 && run / unit != og_power_above(run / unit))
         shape_outer(nest, shapes, run);
 }

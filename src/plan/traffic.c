@@ -170,6 +170,9 @@ static struct og_flow flow_of(const struct og_nest *nest, const struct og_grid *
     struct og_footprint warp = footprint_of(
         nest, operand,
         (struct og_box){outer ? fast : slow, outer ? slow : fast, 1, form->vector / singly, false});
+    // Peeled rows each start at their own element, so their single loads have no line in common.
+    if (nest->peeled && singly > 1 && warp.run < SECTOR)
+        warp.apart = og_most(warp.apart, og_least(warp.pieces * og_least(slow, singly), OG_WARP));
     double chunk = og_least(indices, grid->depth * form->indices);
     struct og_footprint block = footprint_of(
         nest, operand,
