@@ -138,7 +138,8 @@ enum og_encoding {
     X(carry_pitch, WORD)                                                                           \
     X(blocks_ahead, WORD)      /* by which a member's prefetch leads; 0 for none */                \
     X(node_words, WORD)        /* of 64 bits, in a node of the tree */                             \
-    X(scan_words, DOUBLE_WORD) /* in all the trees, with the ticket counter */
+    X(scan_words, DOUBLE_WORD) /* in all the trees, with the ticket counter */                     \
+    X(head_blocks, WORD)       /* which prefetch before they wait for the kernel before theirs */
 
 #define OG_PARAMETER_NUMBER(name, encoding) OG_PARAMETER_##name,
 enum og_parameter { OG_PARAMETERS(OG_PARAMETER_NUMBER) OG_PARAMETER_COUNT };
@@ -170,7 +171,7 @@ struct og_tile_slot {
     uint32_t at, pitch, row_step;          // in shared memory: the first run's room, and each run's
     uint32_t runs, runs_per_row;           // the second counts for each row that the tile has
     uint32_t run_bytes, run_bytes_per_row; // likewise
-    struct og_divider vectors;             // at most, in a run
+    struct og_divider span;                // the threads that share a run
     uint32_t has_ends;                     // 1 if a run may start or end inside a vector
 };
 

@@ -230,10 +230,16 @@ void fill_vectors(struct emitter *e, struct node_list loads, int first, int coun
 void load_invariants(struct emitter *e);
 // Whether the launch has none of `operands` fall back.
 m_value are_whole(struct emitter *e, og_operand_set operands);
-void prefetch_vectors(struct emitter *e, const struct tile *tile, og_operand_set operands);
 // The address of a vector that is loaded or stored in item `u`.
 struct m_address vector_address(struct emitter *e, struct location location, enum level level,
                                 int u);
+
+// ---- prefetch.c
+
+// Those of the chunk at hand, in any tile.
+void prefetch_vectors(struct emitter *e, const struct tile *tile, og_operand_set operands);
+// The block's first tile. One that repeats no tiles must have found that.
+void prefetch_head(struct emitter *e);
 
 // ---- stores.c
 
@@ -258,6 +264,7 @@ void fetch_slots(struct emitter *e, const struct tile *tile, og_operand_set oper
 
 // ---- staged.c: tiles in shared memory
 
+void prefetch_tiles(struct emitter *e);
 void stage_inputs(struct emitter *e);
 void drain_outputs(struct emitter *e);
 

@@ -151,6 +151,7 @@ static void emit_round(struct emitter *e, int round, m_label tile_done) {
 // This comes as late as it can: all before it overlaps the previous kernel's end. Releasing the
 // next only afterwards keeps a queue of kernels from piling up on the device.
 static void follow_previous_kernel(struct emitter *e) {
+    prefetch_head(e);
     m_await_previous_kernel(e->k);
     m_release_next_kernel(e->k, m_le(e->k, TILING(e, last_wave), m_special(e->k, M_BLOCK_ID)));
 }

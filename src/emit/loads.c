@@ -284,31 +284,3 @@ void load_invariants(struct emitter *e) {
             set_slot(e, load, u, slot);
     }
 }
-
-// ---- Prefetches
-
-// A warp's single elements lie in a sector or two of each segment, so a lane for each is enough.
-static void prefetch_segments(struct emitter *e, const struct tile *tile, og_operand_set operands,
-                              m_value has_any) {
-    struct m_kernel *k = e->k;
-    m_value segment = m_and(k, e->thread.id, m_u32((uint32_t)e->form.unroll - 1));
-    m_value exists = m_and(k, has_any, m_lt(k, segment, e->chunk.segments));
-    OG_EACH_BIT (i, operands) {
-        struct m_address address = rough_address(e, tile, i, 0);
-        address.base = m_mad(k, SLOT(e, i, spacing, OPGEN_I32), segment, address.base);
-        m_prefetch_l2(k, address, m_and(k, exists, operand_present(e, i)));
-    }
-}
-
-void prefetch_vectors(struct emitter *e, const struct tile *tile, og_operand_set operands) {
-    m_value valid[MAX_UNROLL];
-    mask_chunk(e, tile, valid);
-    if (e->form.vector == 1 && e->form.segmented) {
-        prefetch_segments(e, tile, operands, valid[0]);
-        return;
-    }
-    OG_EACH_BIT (i, operands)
-        for (int u = 0; u < e->form.unroll; u++)
-            m_prefetch_l2(e->k, rough_address(e, tile, i, u),
-                          m_and(e->k, valid[u], operand_present(e, i)));
-}

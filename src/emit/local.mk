@@ -20,6 +20,7 @@ libcompiler_a_SOURCES += src/emit/network.c
 libcompiler_a_SOURCES += src/emit/order.h
 libcompiler_a_SOURCES += src/emit/parameters.c
 libcompiler_a_SOURCES += src/emit/passes.c
+libcompiler_a_SOURCES += src/emit/prefetch.c
 libcompiler_a_SOURCES += src/emit/quotients.c
 libcompiler_a_SOURCES += src/emit/radix.c
 libcompiler_a_SOURCES += src/emit/ranks.c

@@ -43,10 +43,26 @@ static struct run run_of(const struct stage *s, m_value number) {
     return run;
 }
 
+// The bytes of its whole vectors.
+static m_value body_of(const struct stage *s, struct run run) {
+    return m_and(s->e->k, m_sub(s->e->k, s->run_bytes, run.head),
+                 m_u32(-(uint32_t)OG_VECTOR_BYTES));
+}
+
+static struct m_address global_at(const struct stage *s, struct run run, m_value offset) {
+    struct m_kernel *k = s->e->k;
+    return (struct m_address){M_GLOBAL, .base = m_add(k, run.global, m_cast(k, OPGEN_U64, offset))};
+}
+
+static void prefetch(const struct stage *s, struct run run, m_value offset, int bytes,
+                     m_value guard) {
+    (void)bytes;
+    m_prefetch_l2(s->e->k, global_at(s, run, offset), guard);
+}
+
 static void copy(const struct stage *s, struct run run, m_value offset, int bytes, m_value guard) {
     struct m_kernel *k = s->e->k;
-    struct m_address global = {M_GLOBAL,
-                               .base = m_add(k, run.global, m_cast(k, OPGEN_U64, offset))};
+    struct m_address global = global_at(s, run, offset);
     struct m_address shared = {M_SHARED, .base = m_add(k, run.shared, offset)};
     bool is_vector = bytes == OG_VECTOR_BYTES, written = s->operand->written;
     if (is_vector && !written && s->e->arch >= ASYNC_ARCH) {
@@ -59,16 +75,31 @@ static void copy(const struct stage *s, struct run run, m_value offset, int byte
     m_store_pack(k, &pack, written ? global : shared, guard);
 }
 
-static void copy_vectors(const struct stage *s) {
+// Each `span` threads share a run, and take every so many of its vectors.
+static void move_vectors(const struct stage *s,
+                         void (*move)(const struct stage *, struct run, m_value, int, m_value)) {
     struct m_kernel *k = s->e->k;
-    m_value count = m_mul(k, s->runs, TILE(s, vectors));
-    struct loop loop = begin_loop(k, "vectors", s->e->thread.id);
-    struct division at = divide_at(s->e, loop.counter, TILE_OFFSET(s, vectors), M_ALWAYS);
-    struct run run = run_of(s, at.quotient);
-    m_value offset = m_mad(k, at.remainder, m_u32(OG_VECTOR_BYTES), run.head);
-    m_value fits = m_le(k, m_add(k, offset, m_u32(OG_VECTOR_BYTES)), s->run_bytes);
-    copy(s, run, offset, OG_VECTOR_BYTES, m_and(k, fits, m_lt(k, loop.counter, count)));
-    end_loop(k, loop, m_special(k, M_BLOCK_SIZE), count);
+    struct division place = divide_at(s->e, s->e->thread.id, TILE_OFFSET(s, span), M_ALWAYS);
+    m_value at_once =
+        divide_at(s->e, m_special(k, M_BLOCK_SIZE), TILE_OFFSET(s, span), M_ALWAYS).quotient;
+    m_value step = m_mul(k, TILE(s, span), m_u32(OG_VECTOR_BYTES));
+    m_label done = m_new_label(k, "moved"), next = m_new_label(k, "short");
+    m_jump_unless(k, done, m_lt(k, place.quotient, m_min(k, s->runs, at_once)));
+    struct loop runs = begin_loop(k, "runs", place.quotient);
+    struct run run = run_of(s, runs.counter);
+    m_value first = m_mad(k, place.remainder, m_u32(OG_VECTOR_BYTES), run.head);
+    m_value end = m_add(k, run.head, body_of(s, run));
+    m_jump_unless(k, next, m_lt(k, first, end));
+    struct loop vectors = begin_loop(k, "vectors", first);
+    move(s, run, vectors.counter, OG_VECTOR_BYTES, M_ALWAYS);
+    end_loop(k, vectors, step, end);
+    m_place(k, next);
+    end_loop(k, runs, at_once, s->runs);
+    m_place(k, done);
+}
+
+static void copy_vectors(const struct stage *s) {
+    move_vectors(s, copy);
 }
 
 // A run has less than a vector at each end. A thread takes one element of those.
@@ -81,8 +112,7 @@ static void copy_ends(const struct stage *s) {
     struct loop loop = begin_loop(k, "ends", s->e->thread.id);
     struct run run = run_of(s, m_div(k, loop.counter, m_u32(places)));
     m_value place = m_mul(k, m_and(k, loop.counter, m_u32(places - 1)), m_u32(size));
-    m_value body = m_and(k, m_sub(k, s->run_bytes, run.head), m_u32(-(uint32_t)OG_VECTOR_BYTES));
-    m_value offset = m_select(k, m_lt(k, place, run.head), place, m_add(k, place, body));
+    m_value offset = m_select(k, m_lt(k, place, run.head), place, m_add(k, place, body_of(s, run)));
     copy(s, run, offset, (int)size, m_lt(k, offset, s->run_bytes));
     end_loop(k, loop, m_special(k, M_BLOCK_SIZE), count);
     m_place(k, done);
@@ -96,6 +126,16 @@ static void copy_tiles(struct emitter *e, const m_value *starts, bool written) {
             if (s.operand->written == written)
                 (ends ? copy_ends : copy_vectors)(&s);
         }
+}
+
+void prefetch_tiles(struct emitter *e) {
+    m_value starts[OG_MAX_OPERANDS];
+    locate_row(e, e->tile.first_row, e->form.staged, starts);
+    OG_EACH_BIT (i, e->form.staged) {
+        struct stage s = stage_of(e, i, starts);
+        if (!s.operand->written)
+            move_vectors(&s, prefetch);
+    }
 }
 
 void stage_inputs(struct emitter *e) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { BRIEF_BYTES = 128 << 10 }; // for each multiprocessor: a few microseconds
+enum { HEAD_SHARE = 4 };          // of the L2 cache, which the first blocks may prefetch
 
 struct og_encoder {
     struct og_planning *planning;
@@ -61,6 +62,8 @@ static void encode_tile(const struct og_encoder *e, int i, struct og_operand_slo
     struct og_tile_slot tile = og_tile_slot_of(nest, rows, i);
     tile.at = (uint32_t)(og_round_up(e->launch->tiling.resident_at, OG_VECTOR_BYTES) +
                          og_tile_bytes(nest, rows, nest->form.staged & (og_operand_bit(i) - 1)));
+    int64_t block = e->launch->block, run = tile.run_bytes + tile.run_bytes_per_row * rows;
+    tile.span = og_make_divider(og_min(run / OG_VECTOR_BYTES, block));
     put_param(e, og_tile_slot_offset(&nest->layout, &nest->form, i), &tile, sizeof tile);
     int64_t apart =
         og_element_step(nest, &tile, i) / og_type_size(nest->space->kernel->operands[i].type);
@@ -259,6 +262,29 @@ static uint32_t first_to_release(const struct og_encoder *e) {
     return (uint32_t)og_max(e->launch->grid - blocks_at_once(e), 0);
 }
 
+// A block with one chunk gains whatever the tensors' size, and a loop only if it is short. Many
+// prefetches of one line would take turns, which rules out an input that is repeated.
+static int64_t head_blocks(const struct og_encoder *e) {
+    const struct og_space *space = e->nest->space;
+    const struct og_form *form = &e->nest->form;
+    double bytes = 1, room = (double)e->planning->device->l2_bytes / HEAD_SHARE;
+    OG_EACH_BIT (i, space->memory & form->used) {
+        const struct og_operand *operand = &space->kernel->operands[i];
+        if (operand->written || operand->source != OG_FROM_PARAM ||
+            operand->axes != space->kernel->axes)
+            continue;
+        if (space->bytes[i] <
+            (double)og_size_of(e->planning, operand->axes) * og_operand_size(operand))
+            return 0;
+        bytes += space->bytes[i];
+    }
+    bool is_whole = e->grid->teams == e->grid->tiles && e->launch->overlaps && bytes <= room;
+    if (!is_whole && !form->in_registers && !form->staged)
+        return 0;
+    double blocks = (double)e->grid->tiles * (double)e->grid->team * room / bytes;
+    return (int64_t)og_least(blocks, (double)blocks_at_once(e));
+}
+
 static void encode_arguments(const struct og_encoder *e) {
     const struct og_kernel *kernel = e->nest->space->kernel;
     struct og_launch *launch = e->launch;
@@ -283,6 +309,7 @@ static void encode_launch(const struct og_encoder *e) {
     launch->overlaps = variant->overlaps &&
                        (e->nest->form.resident || launch->grid > blocks_at_once(e) || is_brief(e));
     launch->tiling.last_wave = first_to_release(e);
+    launch->tiling.head_blocks = head_blocks(e);
     encode_arguments(e);
     if (launch->tiling.scan_words && !launch->tiling.first_phase) { // it only clears those words
         launch->grid = (unsigned)og_min(og_divide_up(launch->tiling.scan_words, launch->block),

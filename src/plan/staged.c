@@ -26,23 +26,36 @@ static uint64_t sheet_phases(const struct og_nest *nest, int operand) {
     return bits;
 }
 
-// A map's row is a piece of its fastest dimension: the longest that divides it, up to `most`.
+// The longest piece that divides an extent, up to `most`; or 0 if that is too short to be of use.
+static int64_t piece_length(int64_t extent, int64_t most) {
+    int64_t length = og_min(extent, most);
+    while (extent % length)
+        length--;
+    bool is_short = length < og_min(extent, most > FIRST_SPAN ? most / 2 + 1 : LEAST_SPAN);
+    return is_short || (most > FIRST_SPAN && 2 * extent <= most) ? 0 : length;
+}
+
+static bool is_dense_for_any(const struct og_nest *nest, const struct og_dim *dim) {
+    OG_EACH_BIT (i, nest->form.staged)
+        if (dim->strides[i] == size_of(nest, i))
+            return true;
+    return false;
+}
+
+// A map's row is a piece of its fastest dimension, or failing that of another along which an
+// operand is dense. Only the rows need not fill their last tile.
 static bool deal_map(struct og_nest *nest, const struct og_dims *dims, int64_t most) {
     struct og_dims *rows = &nest->tables[OG_ROW_TABLE], *loop = &nest->tables[OG_LOOP_TABLE];
-    if (dims->count < 2)
-        return false;
-    struct og_dim piece = dims->items[0], rest = piece;
-    piece.extent = og_min(piece.extent, most);
-    while (rest.extent % piece.extent)
-        piece.extent--;
-    if (piece.extent < og_min(rest.extent, most > FIRST_SPAN ? most / 2 + 1 : LEAST_SPAN) ||
-        (most > FIRST_SPAN && 2 * rest.extent <= most))
-        return false;
-    og_coarsen_dim(&rest, piece.extent);
-    loop->items[loop->count++] = piece;
-    og_copy_dims(rows, dims);
-    rows->items[0] = rest;
-    return true;
+    for (int at = 0; at < dims->count && dims->count > 1; at++) {
+        struct og_dim piece = dims->items[at];
+        if (!is_dense_for_any(nest, &piece) || !(piece.extent = piece_length(piece.extent, most)))
+            continue;
+        loop->items[loop->count++] = piece;
+        og_copy_dims(rows, dims);
+        og_coarsen_dim(&rows->items[at], piece.extent);
+        return true;
+    }
+    return false;
 }
 
 static bool deal_reduction(struct og_nest *nest, const struct og_dims *dims) {
@@ -100,7 +113,6 @@ struct og_tile_slot og_tile_slot_of(const struct og_nest *nest, int64_t rows, in
     slot.pitch = (uint32_t)((og_divide_up(run, OG_VECTOR_BYTES) | 1) * OG_VECTOR_BYTES) +
                  (uint32_t)slot.run_stride % OG_VECTOR_BYTES;
     slot.row_step = slot.runs_per_row ? slot.pitch : slot.row_step;
-    slot.vectors = og_make_divider(run / OG_VECTOR_BYTES);
     slot.has_ends = (sheet_phases(nest, operand) | (uint64_t)(run | last_run | slot.run_stride)) %
                         OG_VECTOR_BYTES !=
                     0;
