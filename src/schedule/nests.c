@@ -29,8 +29,8 @@ struct body *try_nest(struct lister *l, struct nest nest) {
     struct kernel *kernel = l->kernel;
     int operands = kernel->operands.count, uniforms = kernel->uniforms.count;
     struct body *body = lower_kernel(l->arena, l->schedule, kernel, &nest, MOST_NODES);
-    if (!body->is_at_odds && body->nodes.count <= MOST_NODES &&
-        kernel->operands.count <= OG_MAX_OPERANDS && kernel->uniforms.count <= OG_MOST_UNIFORMS &&
+    if (body->nodes.count <= MOST_NODES && kernel->operands.count <= OG_MAX_OPERANDS &&
+        suits_some_layout(body) && kernel->uniforms.count <= OG_MOST_UNIFORMS &&
         (kernel->operands.count + kernel->uniforms.count == operands + uniforms ||
          parameter_bytes(kernel->general, true) <= OG_MAX_PARAM_BYTES))
         return body;
@@ -48,11 +48,33 @@ static bool confines_scans(const struct schedule *schedule) {
     return false;
 }
 
-// Whether most calls that could take the nest have a better way: a padded one, one that confines
-// its scans, or a kernel that does this one's work and its sibling's.
+// Such a thread may read a whole record, as it does a block of quantised weights.
+static bool folds_in_thread(const struct body *body) {
+    for (int id = 0; id < body->nodes.count; id++)
+        if (body->nodes.items[id]->kind == NODE_FOLD &&
+            body->nodes.items[id]->fold->owner == A_THREAD)
+            return true;
+    return false;
+}
+
+// Whether the kernel stores short sums that another strategy folds in a thread, with no loop.
+static bool stores_short_sums(const struct lister *l) {
+    bool is_folded = false;
+    for (int i = 0; i < l->schedule->kernels.count && l->kernel->is_essential; i++) {
+        const struct kernel *other = l->schedule->kernels.items[i];
+        if (!other->saves_memory && !other->is_essential)
+            return false; // A fused strategy may share the kernel.
+        is_folded |= !other->is_essential && other->reductions.count &&
+                     folds_in_thread(other->general) && !has_loops(other->general);
+    }
+    return is_folded;
+}
+
+// Whether most calls that could take the nest have a better way: a padded one, one that needs no
+// large temporary, or a kernel that does this one's work and its sibling's.
 static bool is_superseded(const struct lister *l, const struct nest *nest) {
     if ((l->schedule->next && l->schedule->next->is_padded) ||
-        (!l->kernel->saves_memory && confines_scans(l->schedule)))
+        (!l->kernel->saves_memory && (confines_scans(l->schedule) || stores_short_sums(l))))
         return !nest->general;
     for (int i = 0; i < l->schedule->kernels.count && nest->in_registers; i++) {
         const struct kernel *other = l->schedule->kernels.items[i];
@@ -352,15 +374,6 @@ static void list_in_registers(struct lister *l, og_axis_set along) {
     } else if (kept && !kernel->has_siblings && !kernel->group_axes && !l->moving) {
         add_in_registers(l, kept, 0, 1, SCALAR_UNROLL / 2);
     }
-}
-
-// Such a thread may read a whole record, as it does a block of quantised weights.
-static bool folds_in_thread(const struct body *body) {
-    for (int id = 0; id < body->nodes.count; id++)
-        if (body->nodes.items[id]->kind == NODE_FOLD &&
-            body->nodes.items[id]->fold->owner == A_THREAD)
-            return true;
-    return false;
 }
 
 // A team holds small images in registers, with their channels as columns. It polls for its results,

@@ -157,6 +157,35 @@ static enum og_fallback choose_fallback(const struct body *body, int i) {
                : OG_REPEATED;
 }
 
+// The axes that can have adjacent vectors in some layout. A fixed factor keeps those before it in
+// its dimension apart, unless the vectors take it in.
+static og_axis_set adjacent_axes(const struct body *body, int operand) {
+    const struct og_operand *described = &body->kernel->operands.items[operand];
+    const struct og_param *param = &body->schedule->signature->params[described->index];
+    og_axis_set axes = 0;
+    for (int d = 0; d < param->dimension_count; d++)
+        for (int f = param->dimensions[d].factor_count - 1; f >= 0; f--) {
+            og_axis_set axis = og_axis_bit(param->dimensions[d].factors[f]);
+            axes |= axis;
+            if (axis & described->indexed & ~body->accesses[operand].dense &&
+                fixed_size(body->schedule, axis) > 1)
+                break;
+        }
+    return axes;
+}
+
+bool suits_some_layout(const struct body *body) {
+    og_axis_set axes = body->nest.vector_axes;
+    for (int i = 0; i < body->kernel->operands.count && !body->nest.staged; i++) {
+        const struct og_operand *operand = &body->kernel->operands.items[i];
+        if (body->accesses[i].along_vector && operand->source == OG_FROM_PARAM &&
+            !choose_fallback(body, i) && !is_invariant(body, operand) &&
+            !may_be_absent(body->schedule, body->kernel, i))
+            axes &= adjacent_axes(body, i);
+    }
+    return !body->is_at_odds && (axes || !body->nest.vector_axes);
+}
+
 static void describe_accesses(const struct body *body, struct og_variant *variant, int arch) {
     const struct kernel *kernel = body->kernel;
     og_operand_set plain = plain_inputs(body);
