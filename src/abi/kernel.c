@@ -1,5 +1,14 @@
 #include "abi/kernel.h"
 
+int og_tile_side(const struct og_variant *variant, int axis) {
+    for (int i = 0; i < variant->loop_count; i++) {
+        const struct og_loop *loop = &variant->loops[i];
+        if (loop->part == OG_ITEM && loop->role == OG_UNROLLED && loop->axes & og_axis_bit(axis))
+            return loop->extent;
+    }
+    return 1;
+}
+
 static void add_item_loop(struct og_form *form, const struct og_kernel *kernel,
                           const struct og_loop *loop) {
     if (loop->role == OG_VECTOR) {
@@ -7,9 +16,10 @@ static void add_item_loop(struct og_form *form, const struct og_kernel *kernel,
         form->vector_axes = loop->axes;
     } else if (loop->role == OG_THREADS) {
         form->group_axes = loop->axes;
-    } else if (loop->axes & kernel->axes && loop->role == OG_UNROLLED) {
-        form->tiling = loop->extent;
-        form->tiled_axes = loop->axes;
+    } else if (loop->axes & kernel->axes && loop->role == OG_UNROLLED &&
+               __builtin_popcount(form->tiled_axes) < 2 && !(loop->axes & form->tiled_axes)) {
+        form->tiling *= loop->extent;
+        form->tiled_axes |= loop->axes;
     }
 }
 

@@ -304,7 +304,7 @@ struct og_form {
     int vector;         // elements in one
     int unroll;         // items in a chunk
     int indices;        // in a chunk
-    int tiling;         // the positions of `tiled_axes` in an item
+    int tiling;         // the positions of `tiled_axes`, at most two, in an item
     bool across_rows;   // vectors and adjacent threads lie across rows, as *columns*
     bool segmented;     // see OG_SEGMENTS
     bool spaced;        // see OG_SPACED
@@ -322,6 +322,9 @@ struct og_form {
 };
 
 struct og_form og_form_of(const struct og_kernel *kernel, const struct og_variant *variant);
+
+// The positions that an item has along one of the form's `tiled_axes`.
+int og_tile_side(const struct og_variant *variant, int axis);
 
 static inline og_axis_set og_scanned_axes(const struct og_kernel *kernel) {
     og_axis_set axes = 0;

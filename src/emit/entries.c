@@ -46,15 +46,15 @@ static const char *kernel_prefix(const struct schedule *schedule, int number, in
     return text_string(&name);
 }
 
-// Its items in a chunk, their elements in a vector and their tiling, then a letter if others have
-// the same.
+// Its items in a chunk, their elements in a vector and their tile's sides, then a letter if others
+// have the same.
 static const char *entry_name(const struct attempt *attempt, int unroll) {
     const struct nest *nest = &attempt->body->nest;
     struct text name = {.arena = attempt->body->schedule->arena};
     text_printf(&name, "%s_%s_%dx%d", attempt->prefix, nest_word(attempt->body), unroll,
                 nest->vector);
-    if (nest->tiling > 1)
-        text_printf(&name, "x%d", nest->tiling);
+    OG_EACH_BIT (axis, nest->tiled_axes)
+        text_printf(&name, "x%d", tile_side(nest, og_axis_bit(axis)));
     int namesakes = 0;
     for (int i = 0; i < attempt->kernel->variants.count; i++)
         namesakes +=

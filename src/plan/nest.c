@@ -298,11 +298,11 @@ static bool lacks_an_output(const struct og_space *space, const struct og_form *
 }
 
 // An item takes a few positions along a tiled axis, upwards. The dimensions of a group must be one.
-static bool tile_dim(const struct og_nest *nest, struct og_dims *dims) {
+static bool tile_dim(const struct og_nest *nest, struct og_dims *dims, int axis) {
     struct og_dim *tiled = NULL;
     for (int at = 0; at < dims->count; at++) {
         struct og_dim *dim = &dims->items[at];
-        if (!(nest->form.tiled_axes & og_axis_bit(dim->axis)))
+        if (dim->axis != axis)
             continue;
         if (dim->is_reversed || (tiled && !continues(tiled, dim, nest->form.used)))
             return false;
@@ -312,8 +312,9 @@ static bool tile_dim(const struct og_nest *nest, struct og_dims *dims) {
             tiled = dim;
     }
     if (tiled) {
-        tiled->extent = og_round_up(tiled->extent, nest->form.tiling);
-        og_coarsen_dim(tiled, nest->form.tiling);
+        int side = og_tile_side(nest->variant, axis);
+        tiled->extent = og_round_up(tiled->extent, side);
+        og_coarsen_dim(tiled, side);
     }
     return true;
 }
@@ -351,8 +352,9 @@ void og_count_work(const struct og_planning *planning, const struct og_variant *
 static bool deal(struct og_nest *nest, int option) {
     struct og_dims dims;
     og_copy_dims(&dims, &nest->space->dims);
-    if (!tile_dim(nest, &dims))
-        return false;
+    OG_EACH_BIT (axis, nest->form.tiled_axes)
+        if (!tile_dim(nest, &dims, axis))
+            return false;
     if (nest->form.is_map)
         og_merge_dims(&dims, every_operand(nest));
     if (nest->form.ordered)

@@ -185,9 +185,8 @@ static struct og_flow flow_of(const struct og_nest *nest, const struct og_grid *
     bool tears = run_phases(nest, operand, warp.run) % SECTOR;
     double touched = (double)grid->tiles * indices / chunk * block.pieces * block.wanted;
     // The rows of a product's tile each have their own part of an operand.
-    if (nest->variant->rounds && trips == 1 &&
-        nest->space->kernel->operands[operand].axes & form->tiled_axes)
-        touched *= form->tiling;
+    OG_EACH_BIT (axis, nest->space->kernel->operands[operand].axes & form->tiled_axes)
+        touched *= nest->variant->rounds && trips == 1 ? og_tile_side(nest->variant, axis) : 1;
     // Ragged tiles make `touched` up to twice too large.
     double repeated = touched > 2 * bytes ? touched - bytes : 0;
     return (struct og_flow){.bytes = bytes,

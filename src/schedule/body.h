@@ -24,10 +24,30 @@ struct nest {
     // The vector runs forward along its one axis, from a multiple of its length.
     bool anchored;
     og_param_set small_scalars; // i32 that it takes to be at most OG_SMALL_SCALAR
-    int tiling;
+    // An item takes this many positions along one axis or two. The lowest `second_bits` of a
+    // position's number count along the second.
+    int tiling, second_bits;
     og_axis_set tiled_axes;
     bool clamps; // a tile's positions past the end read the last one, which needs no guard
 };
+
+// The bits of a tile's numbers that count along `axes`.
+static inline int tile_bits(const struct nest *nest, og_axis_set axes) {
+    og_axis_set second = nest->tiled_axes & (nest->tiled_axes - 1);
+    int low = (1 << nest->second_bits) - 1;
+    return (axes & second ? low : 0) |
+           (axes & nest->tiled_axes & ~second ? nest->tiling - 1 - low : 0);
+}
+
+// How far along one of its axes a tile's position `number` lies.
+static inline int tile_offset(const struct nest *nest, int number, og_axis_set axis) {
+    int bits = tile_bits(nest, axis);
+    return bits ? (number & bits) >> __builtin_ctz((unsigned)bits) : 0;
+}
+
+static inline int tile_side(const struct nest *nest, og_axis_set axes) {
+    return 1 << __builtin_popcount((unsigned)tile_bits(nest, axes));
+}
 
 // Whether a team holds its tile in registers: see og_team_polls().
 static inline bool is_held(const struct nest *nest) {

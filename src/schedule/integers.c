@@ -142,8 +142,8 @@ static void describe_source(struct body *body, struct node *node) {
         describe_count(body, node, axes);
         if (body->nest.anchored && axes == body->nest.vector_axes)
             node->zeros = __builtin_ctz((unsigned)body->nest.vector);
-        else if (axes == body->nest.tiled_axes)
-            node->zeros = __builtin_ctz((unsigned)body->nest.tiling);
+        else if (axes & body->nest.tiled_axes)
+            node->zeros = __builtin_ctz((unsigned)tile_side(&body->nest, axes));
     } else if (node->kind == NODE_OFFSET) { // a position again, further along the vector
         node->bound = node->inputs[0]->bound;
         node->nonnegative = true;

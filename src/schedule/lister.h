@@ -40,7 +40,7 @@ void measure_tensors(struct lister *l);
 
 // ---- tiling.c
 
-// Bodies with tiles of two, or NULL.
+// Bodies with tiles of two along the two axes that save the most, or NULL.
 struct tiles {
     struct body *best, *rival;
 };
@@ -48,7 +48,9 @@ struct tiles {
 // A rough count of the instructions for one item.
 double work_in(const struct body *body);
 struct tiles find_tiles(struct lister *l, const struct body *body, og_axis_set candidates);
+// A body with a tile of two along both their axes, or NULL.
+struct body *cross_tiles(struct lister *l, struct tiles tiles);
 // Doubles a body's tile for as long as that pays. NULL stays NULL.
-struct body *grow_tile(struct lister *l, struct body *best);
+struct body *grow_tile(struct lister *l, struct body *body);
 
 #endif

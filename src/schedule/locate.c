@@ -84,7 +84,7 @@ static void place_at(struct locator *o, const struct ir_value *position, int axi
     o->moves[axis] = o->positions[axis] = need(o->l, position, site);
     if (free & bit && !o->tensor->keyed && is_shift(position, axis)) {
         struct site start = *site;
-        bind(&start, axis, integer_node(o->body, bit & o->body->nest.tiled_axes ? site->tile : 0));
+        bind(&start, axis, integer_node(o->body, tile_offset(&o->body->nest, site->tile, bit)));
         o->moves[axis] = need(o->l, position, &start);
         o->shifted |= bit;
         free &= o->body->nest.anchored ? ~bit : free;
@@ -107,13 +107,14 @@ static void clamp_tile(struct locator *o, int axis) {
 }
 
 static void place_naturally(struct locator *o, int axis) {
+    int offset = tile_offset(&o->body->nest, o->site->tile, og_axis_bit(axis));
     if (o->site->bound & og_axis_bit(axis)) {
         o->moves[axis] = o->positions[axis] = o->site->positions[axis];
         o->indexed |= og_axis_bit(axis);
-    } else if (o->body->nest.tiled_axes & og_axis_bit(axis) && o->site->tile) {
+    } else if (offset) {
         struct ir_axis_list list = ir_one_axis(axis);
         o->positions[axis] = position_node(o->l, &list, o->site);
-        o->moves[axis] = integer_node(o->body, o->site->tile);
+        o->moves[axis] = integer_node(o->body, offset);
         if (o->body->nest.clamps && !o->tensor->operand.written)
             clamp_tile(o, axis);
     }

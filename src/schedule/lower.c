@@ -79,7 +79,7 @@ struct node *need(struct lowering *l, const struct ir_value *value, const struct
     struct task task = {.value = value,
                         .bound = value->axes & site->bound,
                         .lane = is_element && free & nest->vector_axes ? site->lane : 0,
-                        .tile = free & nest->tiled_axes ? site->tile : 0,
+                        .tile = site->tile & tile_bits(nest, free),
                         .is_peeled = is_element && site->is_peeled,
                         .positions = positions};
     OG_EACH_BIT (axis, task.bound)
@@ -145,7 +145,8 @@ static struct node *dealt_position(struct lowering *l, const struct ir_axis_list
     struct node *origin = intern(body, (struct node){NODE_ORIGIN, type, .index = operand});
     body->accesses[operand].count = 1;
     if (axes & body->nest.tiled_axes)
-        return index_node(body, OG_ADD, origin, integer_node(body, site->tile));
+        return index_node(body, OG_ADD, origin,
+                          integer_node(body, tile_offset(&body->nest, site->tile, axes)));
     if (lanes_of(l, operand, site) == 1 || !(axes & body->nest.vector_axes))
         return origin;
     if (body->nest.anchored) {

@@ -8,7 +8,7 @@
 struct site {
     og_axis_set bound;
     struct node *positions[OG_MAX_AXES];
-    int lane, tile; // along the vector, and along the tiled axis
+    int lane, tile; // along the vector, and in the tile
     bool is_peeled; // the item is a single element
 };
 

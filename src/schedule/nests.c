@@ -98,6 +98,8 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
         (l->kernel->is_essential || l->schedule->is_padded) && l->kernel->reductions.count;
     if (is_superseded(l, nest))
         return MARGINAL;
+    if (nest->second_bits)
+        return l->kernel->has_siblings ? MARGINAL : FASTER;
     if (nest->general || is_first(l, nest) || is_as_declared ||
         (l->kernel->adds_parts && nest->vector > 1))
         return NEEDED;
@@ -171,21 +173,23 @@ static void add(struct lister *l, struct nest nest) {
 // A tile along a batch shares the loads of the large tensor, so it needs more items in flight.
 static void add_batched(struct lister *l, struct body *body) {
     if (body)
-        body->nest.unroll *= body->nest.tiling;
+        body->nest.unroll *= body->nest.second_bits ? body->nest.tiling / 2 : body->nest.tiling;
     add_body(l, body);
 }
 
 // With `both`, the nest is listed without a tile too.
 static void add_tiled(struct lister *l, struct nest nest, og_axis_set candidates, bool both) {
     struct body *body = lower_nest(l, nest);
-    bool is_product =
-        l->kernel->reductions.count && nest.vector > 1 && (l->shares_elements || nest.across_rows);
+    bool is_product = l->kernel->reductions.count && (nest.vector > 1 || nest.wide) &&
+                      (l->shares_elements || nest.across_rows);
     struct tiles tiles = {0};
     if (body && (!l->is_regular || is_product))
         tiles = find_tiles(l, body, candidates);
     (is_product && nest.across_rows ? add_batched : add_body)(l, grow_tile(l, tiles.best));
-    if (is_product && !l->has_loops && !nest.across_rows)
+    if (is_product && !l->has_loops && !nest.across_rows) { // either axis may be a batch, or 1
         add_batched(l, grow_tile(l, tiles.rival));
+        add_batched(l, grow_tile(l, cross_tiles(l, tiles)));
+    }
     if (both || !tiles.best)
         add_body(l, body);
 }

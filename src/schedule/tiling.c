@@ -18,7 +18,7 @@ enum {
 };
 
 #define TILE_SAVING 0.07 // the share of the work that each doubling of a tile must save
-// The most work, against the best tile's, for which one along an earlier axis is listed too.
+// Where room is scarce, the most work for which a rival is listed, against the best tile's.
 #define RIVAL_WORK 1.25
 
 // Where each lane has a run of its own, a warp's load takes the L1 cache longer the wider it is.
@@ -64,36 +64,64 @@ static int most_tiling(const struct lister *l, const struct nest *nest) {
     return most < MOST_TILING ? most : MOST_TILING;
 }
 
-struct body *grow_tile(struct lister *l, struct body *best) {
-    while (best) {
-        struct nest nest = best->nest;
-        nest.tiling *= 2;
-        struct body *trial = nest.tiling <= most_tiling(l, &nest) ? try_nest(l, nest) : NULL;
-        if (!trial || live_nodes(trial) > MOST_TILED_WORK ||
-            work_in(trial) > 2 * (1 - TILE_SAVING) * work_in(best))
-            break;
-        best = trial;
+// The body with twice the tile along one of its axes, if that is worth its size.
+static struct body *double_tile(struct lister *l, const struct body *body, og_axis_set axis) {
+    struct nest nest = body->nest;
+    if (tile_side(&nest, axis) >= most_tiling(l, &nest))
+        return NULL;
+    nest.tiling *= 2;
+    nest.second_bits += (nest.tiled_axes & (axis - 1)) != 0;
+    struct body *trial = try_nest(l, nest);
+    return trial && live_nodes(trial) <= MOST_TILED_WORK &&
+                   work_in(trial) <= 2 * (1 - TILE_SAVING) * work_in(body)
+               ? trial
+               : NULL;
+}
+
+struct body *grow_tile(struct lister *l, struct body *body) {
+    for (struct body *best = body; best;) {
+        body = best;
+        best = NULL;
+        OG_EACH_BIT (axis, body->nest.tiled_axes) {
+            struct body *trial = double_tile(l, body, og_axis_bit(axis));
+            if (trial && (!best || work_in(trial) < work_in(best)))
+                best = trial;
+        }
     }
-    return best;
+    return body;
 }
 
 // A thread takes a few positions along the axis whose neighbours share the most work. Of axes that
 // do about as well the last is best, since a batch comes first and may be 1.
 struct tiles find_tiles(struct lister *l, const struct body *body, og_axis_set candidates) {
     struct nest nest = body->nest;
-    double least = 2 * (1 - TILE_SAVING) * work_in(body);
     struct tiles tiles = {0};
+    bool is_scarce = l->moving || l->kernel->has_siblings;
     nest.tiling = 2;
     nest.peels = false;
     OG_EACH_BIT (axis, candidates & ~nest.vector_axes & (og_axis_bit(OG_MAX_AXES) - 1)) {
         nest.tiled_axes = og_axis_bit(axis);
         nest.clamps = !(l->moving & nest.tiled_axes);
         struct body *trial = try_nest(l, nest);
-        if (trial && work_in(trial) < least * (tiles.best ? 1.03 : 1)) {
-            tiles.rival = least < RIVAL_WORK * work_in(trial) ? tiles.best : NULL;
-            tiles.best = trial;
-            least = work_in(trial);
-        }
+        if (!trial || work_in(trial) >= 2 * (1 - TILE_SAVING) * work_in(body))
+            continue;
+        if (!tiles.best || work_in(trial) < 1.03 * work_in(tiles.best))
+            tiles = (struct tiles){trial, tiles.best};
+        else if (!is_scarce && (!tiles.rival || work_in(trial) < work_in(tiles.rival)))
+            tiles.rival = trial;
     }
+    if (is_scarce && tiles.rival && work_in(tiles.rival) >= RIVAL_WORK * work_in(tiles.best))
+        tiles.rival = NULL;
     return tiles;
+}
+
+struct body *cross_tiles(struct lister *l, struct tiles tiles) {
+    if (!tiles.rival || l->moving)
+        return NULL;
+    struct nest nest = tiles.best->nest;
+    nest.tiled_axes |= tiles.rival->nest.tiled_axes;
+    nest.tiling = 4;
+    nest.second_bits = 1;
+    struct body *body = try_nest(l, nest);
+    return body && live_nodes(body) <= MOST_TILED_WORK ? body : NULL;
 }

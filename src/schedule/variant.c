@@ -150,7 +150,7 @@ static enum og_fallback choose_fallback(const struct body *body, int i) {
     const struct og_operand *operand = &body->kernel->operands.items[i];
     if (operand->written || operand->source == OG_FROM_POSITION || !access->along_vector ||
         access->dense || access->width < nest->vector || nest->anchored || nest->in_registers ||
-        access->count > MOST_STRIDED_VECTORS || has_loops(body))
+        access->count > MOST_STRIDED_VECTORS || nest->second_bits || has_loops(body))
         return OG_NO_FALLBACK;
     return nest->vector > 2 && !body->kernel->has_siblings && !body->kernel->scans.count
                ? OG_STRIDED
@@ -246,8 +246,9 @@ static bool may_have_teams(const struct body *body) {
 static void add_item_loops(const struct body *body, struct og_variant *variant) {
     const struct nest *nest = &body->nest;
     og_axis_set seen = 0;
-    if (nest->tiling > 1)
-        add_loop(variant, OG_ITEM, OG_UNROLLED, nest->tiled_axes, nest->tiling);
+    OG_EACH_BIT (axis, nest->tiled_axes)
+        add_loop(variant, OG_ITEM, OG_UNROLLED, og_axis_bit(axis),
+                 tile_side(nest, og_axis_bit(axis)));
     for (int id = 0; id < body->nodes.count; id++) {
         const struct node *node = body->nodes.items[id];
         if (node->kind == NODE_COUNTER && !(seen & og_axis_bit(node->index)))
@@ -260,7 +261,7 @@ static void add_item_loops(const struct body *body, struct og_variant *variant) 
 }
 
 static void describe_nest(const struct body *body, struct og_variant *variant, int unroll) {
-    enum { MOST_LOOPS = 10 + OG_MAX_AXES };
+    enum { MOST_LOOPS = 11 + OG_MAX_AXES };
     const struct nest *nest = &body->nest;
     og_axis_set kept = nest->kept, rest = body->kernel->axes & ~kept;
     bool loops = !nest->in_registers;
