@@ -5,6 +5,7 @@
 enum {
     TINY_EXTENT = 4,
     SHORT_EXTENT = 9,
+    MOST_FIELDS = 32, // of a word
     MOST_STORED = 16, // positions of the unrolled axes in a store
     MOST_HELD = 128,  // and in any value
 };
@@ -99,6 +100,7 @@ static bool leaves_items_small(const struct schedule *schedule, og_axis_set unro
 // its neighbours.
 void choose_unrolled(struct schedule *schedule) {
     og_axis_set named = interleaved_axes(schedule->signature), reduced_alone = 0, scanned = 0;
+    og_axis_set packed = 0; // along which fields share a word
     for (int id = 0; id < schedule->graph.values.count; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];
         og_axis_set listed = value->kind == IR_SIZE ? 0 : ir_axis_set(&value->list);
@@ -106,16 +108,22 @@ void choose_unrolled(struct schedule *schedule) {
         named |= listed;
         scanned |= value->kind == IR_SCAN ? listed : 0;
         reduced_alone |= value->kind == IR_REDUCE && value->list.count == 1 ? listed : 0;
+        if (value->kind == IR_OPERATOR && value->op == OG_SHR)
+            packed |= value->operands[1]->axes & ~value->operands[0]->axes;
     }
+    og_axis_set stored = 0;
     for (int i = 0; i < schedule->graph.stores.count; i++)
-        schedule->spanned |=
-            schedule->signature->params[schedule->graph.stores.items[i].param].axes;
+        stored |= schedule->signature->params[schedule->graph.stores.items[i].param].axes;
+    schedule->spanned |= stored;
     if (position_axes(schedule, NULL))
         named = schedule->spanned;
     named &= ~scattered_axes(schedule);
-    reduced_alone &= ~scattered_axes(schedule);
-    for (int extent = 1; extent <= SHORT_EXTENT; extent++)
-        OG_EACH_BIT (axis, (extent <= TINY_EXTENT ? named : reduced_alone) & ~scanned)
+    reduced_alone = (reduced_alone | packed) & ~scattered_axes(schedule);
+    for (int extent = 1; extent <= MOST_FIELDS; extent++)
+        OG_EACH_BIT (axis, (extent <= TINY_EXTENT    ? named
+                            : extent <= SHORT_EXTENT ? reduced_alone
+                                                     : reduced_alone & packed & ~stored) &
+                               ~scanned)
             if (fixed_size(schedule, og_axis_bit(axis)) == extent &&
                 leaves_items_small(schedule, schedule->unrolled | og_axis_bit(axis)))
                 schedule->unrolled |= og_axis_bit(axis);
