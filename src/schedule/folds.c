@@ -53,6 +53,19 @@ static struct terms new_terms(const struct lowering *l, const struct recipe *rec
     return terms;
 }
 
+// Small integers add up in 32 bits. Their total takes the first term's place.
+static void add_small_terms(struct body *body, struct node **terms, int count) {
+    for (int i = 0; i < count; i++)
+        if (!is_bounded(unwidened(terms[i])) || unwidened(terms[i])->bound.slope)
+            return;
+    struct node *total = integer_node(body, 0);
+    for (int i = 0; i < count; i++) {
+        total = index_node(body, OG_ADD, total, unwidened(terms[i]));
+        terms[i] = constant_node(body, OPGEN_I64, 0);
+    }
+    terms[0] = as_type(body, OPGEN_I64, total);
+}
+
 static void lower_group(struct lowering *l, const struct recipe *recipe, struct site site,
                         const struct terms *terms, int group) {
     int first_lane = site.lane;
@@ -68,6 +81,10 @@ static void lower_group(struct lowering *l, const struct recipe *recipe, struct 
         if (terms->fields > recipe->count)
             term[recipe->count] = position_node(l, &recipe->reduction->list, &site);
     }
+    const struct ir_value *reduction = recipe->reduction;
+    if (reduction->kind == IR_REDUCE && reduction->reduction == IR_SUM &&
+        reduction->type == OPGEN_I64 && terms->size > 1 && !l->is_waiting)
+        add_small_terms(l->body, term_at(terms, group, 0), terms->size);
 }
 
 static void take_at_elements(struct lowering *l, const struct terms *terms, int group) {

@@ -144,6 +144,11 @@ static void describe_source(struct body *body, struct node *node) {
             node->zeros = __builtin_ctz((unsigned)body->nest.vector);
         else if (axes & body->nest.tiled_axes)
             node->zeros = __builtin_ctz((unsigned)tile_side(&body->nest, axes));
+    } else if (node->kind == NODE_ELEMENT) {
+        opgen_type type = kernel->operands.items[node->inputs[0]->index].type;
+        if (og_type_size(type) < 4)
+            node->bound.offset = 1 << 8 * og_type_size(type);
+        node->nonnegative = type == OPGEN_U8 || type == OPGEN_U16;
     } else if (node->kind == NODE_OFFSET) { // a position again, further along the vector
         node->bound = node->inputs[0]->bound;
         node->nonnegative = true;
@@ -299,8 +304,7 @@ static struct node *quotient(struct body *body, enum og_operator op, opgen_type 
                 op == OG_REM ? (uint64_t)low : 0);
 }
 
-// The i32 that an i64 was widened from, or itself.
-static struct node *unwidened(struct node *node) {
+struct node *unwidened(struct node *node) {
     return is_operator(node, OG_CAST) && node->inputs[0]->type == OPGEN_I32 &&
                    node->type == OPGEN_I64
                ? node->inputs[0]
