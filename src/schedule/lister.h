@@ -14,6 +14,7 @@ struct lister {
     int vector;            // the longest
     int item;              // the most positions of the unrolled axes in any operand
     og_axis_set innermost; // the axis that the largest tensor declares last
+    og_axis_set columns;   // a kept one that a tensor with every reduced axis declares last
     og_axis_set moving;    // those along which the elements' positions are computed
     og_axis_set ragged;    // those along which the extents of loops vary
     bool is_regular;       // each element is a function of the operands' own, and nothing more

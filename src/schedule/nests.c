@@ -29,8 +29,10 @@ struct body *try_nest(struct lister *l, struct nest nest) {
     struct kernel *kernel = l->kernel;
     int operands = kernel->operands.count, uniforms = kernel->uniforms.count;
     struct body *body = lower_kernel(l->arena, l->schedule, kernel, &nest, MOST_NODES);
-    if (body->nodes.count <= MOST_NODES && kernel->operands.count <= OG_MAX_OPERANDS &&
-        suits_some_layout(body) && kernel->uniforms.count <= OG_MOST_UNIFORMS &&
+    if (!body->is_at_odds && body->nodes.count <= MOST_NODES &&
+        kernel->operands.count <= OG_MAX_OPERANDS &&
+        (!nest.vector_axes || possible_vector_axes(body)) &&
+        kernel->uniforms.count <= OG_MOST_UNIFORMS &&
         (kernel->operands.count + kernel->uniforms.count == operands + uniforms ||
          parameter_bytes(kernel->general, true) <= OG_MAX_PARAM_BYTES))
         return body;
@@ -415,6 +417,22 @@ static og_axis_set run_axes(const struct lister *l, og_axis_set along) {
     return along;
 }
 
+// In a product, some tensor lacks the axis that the columns lie along. If vectors keep to that
+// axis, one load of that tensor serves a whole vector.
+static void add_columns(struct lister *l, og_axis_set candidates) {
+    og_axis_set kept = l->kernel->kept, columns = l->columns & ~l->moving;
+    struct nest nest = across_rows(l, kept, l->vector);
+    bool is_product = columns && !l->kernel->adds_parts && !l->whole && l->item == 1;
+    bool is_free = kept && !is_product && !(l->innermost & l->moving);
+    struct body *body = is_free ? lower_nest(l, nest) : NULL;
+    if (is_product || (columns && is_free && !(body && possible_vector_axes(body) & columns))) {
+        nest.vector_axes = columns;
+        add_tiled(l, nest, candidates, true);
+    } else {
+        add_body(l, body);
+    }
+}
+
 static void list_for_reduction(struct lister *l) {
     const struct kernel *kernel = l->kernel;
     og_axis_set kept = kernel->kept, along = kernel->axes & ~kept;
@@ -434,16 +452,8 @@ static void list_for_reduction(struct lister *l) {
     if (!kernel->adds_parts || l->schedule->method)
         add_scalar(l, kept, candidates,
                    l->vector == 1 || l->has_loops || folds_in_thread(kernel->general));
-    if (l->vector > 1 && l->innermost & kept & ~l->moving && !l->has_loops && !l->whole &&
-        l->item == 1 && !kernel->adds_parts) {
-        // As in a matrix product, each tensor lacks some axis. One load of a tensor that lacks the
-        // vector's axis then serves the whole vector.
-        struct nest nest = across_rows(l, kept, l->vector);
-        nest.vector_axes = l->innermost;
-        add_tiled(l, nest, candidates, true);
-    } else if (l->vector > 1 && !(l->innermost & l->moving)) {
-        add_across_rows(l, kept, l->vector);
-    }
+    if (l->vector > 1 && !l->has_loops)
+        add_columns(l, candidates);
     if (kernel->adds_parts || !kernel->has_siblings)
         add_across_rows(l, kept, 1);
     add_held(l);

@@ -26,8 +26,8 @@ bool is_plain_load(const struct node *node);
 bool has_loops(const struct body *body);
 // Whether every vector is a plain one, which is what peeling needs.
 bool can_peel(const struct body *body);
-// False if its operands have no axis along which all could move as it needs them to.
-bool suits_some_layout(const struct body *body);
+// Those of the nest along which some layout lets every operand move as the body needs it to.
+og_axis_set possible_vector_axes(const struct body *body);
 // Whether it is a tensor that is always there, with every axis.
 bool is_always_whole(const struct body *body, int operand);
 // One of those that moves in vectors; or OG_NONE.

@@ -110,6 +110,7 @@ void find_traits(struct lister *l) {
         !kernel->reductions.count)
         l->small_scalars = position_scalars(l->schedule, values);
     measure_tensors(l);
+    l->columns = l->innermost & kernel->kept;
     bool lies_across_rows = false;
     for (int i = 0; i < kernel->operands.count; i++) {
         const struct og_operand *operand = &kernel->operands.items[i];
@@ -118,7 +119,9 @@ void find_traits(struct lister *l) {
         if (operand->source != OG_FROM_POSITION &&
             !(kernel->axes & ~kernel->kept & ~operand->varies)) {
             l->shares_elements |= (kernel->kept & ~operand->varies) != 0;
-            lies_across_rows |= (innermost_of(l, operand, &bytes) & kernel->kept) != 0;
+            og_axis_set last = innermost_of(l, operand, &bytes) & kernel->kept;
+            lies_across_rows |= last != 0;
+            l->columns = l->columns ? l->columns : last;
         }
         l->is_regular &= !operand->indexed || !changes_within_row(general, i);
     }

@@ -174,7 +174,7 @@ static og_axis_set adjacent_axes(const struct body *body, int operand) {
     return axes;
 }
 
-bool suits_some_layout(const struct body *body) {
+og_axis_set possible_vector_axes(const struct body *body) {
     og_axis_set axes = body->nest.vector_axes;
     for (int i = 0; i < body->kernel->operands.count && !body->nest.staged; i++) {
         const struct og_operand *operand = &body->kernel->operands.items[i];
@@ -183,7 +183,7 @@ bool suits_some_layout(const struct body *body) {
             !may_be_absent(body->schedule, body->kernel, i))
             axes &= adjacent_axes(body, i);
     }
-    return !body->is_at_odds && (axes || !body->nest.vector_axes);
+    return axes;
 }
 
 static void describe_accesses(const struct body *body, struct og_variant *variant, int arch) {
