@@ -28,6 +28,7 @@ libcompiler_a_SOURCES += src/schedule/scatter.c
 libcompiler_a_SOURCES += src/schedule/schedule.c
 libcompiler_a_SOURCES += src/schedule/schedule.h
 libcompiler_a_SOURCES += src/schedule/terms.c
+libcompiler_a_SOURCES += src/schedule/sharing.c
 libcompiler_a_SOURCES += src/schedule/tiling.c
 libcompiler_a_SOURCES += src/schedule/traits.c
 libcompiler_a_SOURCES += src/schedule/updates.c

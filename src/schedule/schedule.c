@@ -162,7 +162,7 @@ static bool has_loop_for_each(const struct og_signature *signature, const struct
 }
 
 static struct excess schedule_graph(struct schedule *schedule, const struct ir_graph *graph) {
-    choose_arithmetic(schedule, graph);
+    choose_arithmetic(schedule, share_kernels(schedule, graph));
     count_uses(schedule);
     choose_unrolled(schedule);
     schedule->temporary_of = ARENA_ARRAY(schedule->arena, int, schedule->graph.values.count);

@@ -228,6 +228,8 @@ enum inlining {
 };
 
 void choose_arithmetic(struct schedule *schedule, const struct ir_graph *graph);
+// An equal graph, in which more reductions and stores can share a kernel.
+const struct ir_graph *share_kernels(const struct schedule *schedule, const struct ir_graph *graph);
 struct placement *place_reductions(const struct schedule *schedule, enum inlining inlining);
 // Makes a kernel a map in which each thread loops over whole rows, if it may gain from that.
 void give_rows_to_threads(const struct schedule *schedule, struct strategy *strategy,
