@@ -14,13 +14,15 @@ struct lister {
     int vector;            // the longest
     int item;              // the most positions of the unrolled axes in any operand
     og_axis_set innermost; // the axis that the largest tensor declares last
-    og_axis_set columns;   // a kept one that a tensor with every reduced axis declares last
-    og_axis_set moving;    // those along which the elements' positions are computed
-    og_axis_set ragged;    // those along which the extents of loops vary
-    bool is_regular;       // each element is a function of the operands' own, and nothing more
+    og_axis_set
+        columns; // the innermost if it is kept, or else the last of a tensor that lies across rows
+    og_axis_set moving; // those along which the elements' positions are computed
+    og_axis_set ragged; // those along which the extents of loops vary
+    bool is_regular;    // each element is a function of the operands' own, and nothing more
     bool has_loops;
-    bool shares_elements; // some tensor lies along all the reduced axes, and lacks a kept one
-    bool has_records;     // some tensor is bytes, in short runs
+    bool shares_elements;  // some tensor lies along all the reduced axes, and lacks a kept one
+    bool lies_across_rows; // some tensor with every reduced axis declares a kept one last
+    bool has_records;      // some tensor is bytes, in short runs
     // For the nests that are being listed.
     bool pairs_bytes, omits;
     og_param_set small_scalars;

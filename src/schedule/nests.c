@@ -94,6 +94,12 @@ static bool is_first(const struct lister *l, const struct nest *nest) {
     return nest->tiling == 1 || l->kernel->is_essential || l->schedule->method;
 }
 
+// An op that names every axis seldom meets a layout other than the one that it declares. That
+// matters where several kernels share its room.
+static bool keeps_to_its_layout(const struct lister *l) {
+    return l->whole && l->kernel->has_siblings && !has_group(l->schedule, l->kernel->axes);
+}
+
 static enum priority priority_of(const struct lister *l, const struct nest *nest) {
     bool is_as_declared =
         nest->across_rows && !is_held(nest) && nest->vector > 1 && l->innermost & nest->kept &&
@@ -102,6 +108,10 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
         return MARGINAL;
     if (nest->second_bits)
         return l->kernel->has_siblings ? MARGINAL : FASTER;
+    if (keeps_to_its_layout(l) && l->kernel->is_essential && l->lies_across_rows &&
+        l->innermost & nest->kept & ~l->moving && !nest->across_rows && !nest->general &&
+        !nest->in_registers)
+        return nest->vector > 1 ? MARGINAL : BASIC;
     if (nest->general || is_first(l, nest) || is_as_declared ||
         (l->kernel->adds_parts && nest->vector > 1))
         return NEEDED;
@@ -118,9 +128,7 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
         return BASIC;
     if (nest->in_registers)
         return is_scalar || is_held(nest) ? MARGINAL : FASTER;
-    // An op that names every axis seldom meets a layout other than the one that it declares.
-    bool is_unlikely = l->whole && l->innermost & ~nest->kept && l->kernel->has_siblings &&
-                       !has_group(l->schedule, l->kernel->axes);
+    bool is_unlikely = keeps_to_its_layout(l) && l->innermost & ~nest->kept;
     if ((is_scalar || is_unlikely) && nest->across_rows && !l->kernel->adds_parts)
         return MARGINAL;
     return l->kernel->is_essential && (nest->tiling == 1 || !is_scalar) ? BASIC

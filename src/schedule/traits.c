@@ -111,7 +111,6 @@ void find_traits(struct lister *l) {
         l->small_scalars = position_scalars(l->schedule, values);
     measure_tensors(l);
     l->columns = l->innermost & kernel->kept;
-    bool lies_across_rows = false;
     for (int i = 0; i < kernel->operands.count; i++) {
         const struct og_operand *operand = &kernel->operands.items[i];
         l->whole += is_always_whole(general, i);
@@ -120,12 +119,12 @@ void find_traits(struct lister *l) {
             !(kernel->axes & ~kernel->kept & ~operand->varies)) {
             l->shares_elements |= (kernel->kept & ~operand->varies) != 0;
             og_axis_set last = innermost_of(l, operand, &bytes) & kernel->kept;
-            lies_across_rows |= last != 0;
+            l->lies_across_rows |= last != 0;
             l->columns = l->columns ? l->columns : last;
         }
         l->is_regular &= !operand->indexed || !changes_within_row(general, i);
     }
-    l->shares_elements &= !lies_across_rows;
+    l->shares_elements &= !l->lies_across_rows;
     int64_t extent = l->innermost & l->moving ? fixed_size(l->schedule, l->innermost) : OG_NONE;
     while (extent > 0 && extent % l->vector && extent % 2 == 0)
         l->vector /= 2;
