@@ -262,12 +262,13 @@ static void adopt_exponentials(const struct reducing *r, m_value *state, const m
     state[PEAK] = basis[PEAK];
 }
 
+// A scan has room for only one result at each element, which is the logarithm.
 static void finish_exponentials(const struct reducing *r, const m_value *state, m_value *results,
                                 int u) {
     (void)u;
     m_value finite = is_finite(r, state[PEAK]);
     results[THE_CENTRE] = state[PEAK];
-    if (r->fold->gives_weight) {
+    if (r->fold->owner != A_SCAN) {
         results[THE_RESULT] = m_select(r->k, finite, state[WEIGHT], number(r, NAN));
         return;
     }

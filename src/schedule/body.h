@@ -147,9 +147,8 @@ struct fold {
     enum owner owner;
     enum ir_reduction kind; // IR_VAR for the first pair, IR_LOGSUMEXP for the second
     const struct ir_definition *definition;
-    bool gives_weight; // the sum of exponentials, and not its logarithm
-    bool exclusive;    // of a scan, which has a group and results for each element of the vector
-    int round;         // of a kernel's
+    bool exclusive; // of a scan, which has a group and results for each element of the vector
+    int round;      // of a kernel's
     // A kernel's has one group, or one for each column. A thread's has one for each position of a
     // trip, and a group counts where its mask holds.
     struct terms terms;

@@ -36,7 +36,6 @@ static struct recipe recipe_for(const struct lowering *l, const struct ir_value 
     fold->definition = value->definition;
     if (sum) {
         fold->kind = IR_LOGSUMEXP;
-        fold->gives_weight = true;
         recipe.values[0] = sum->operands[0]->operands[0]->operands[0];
     } else if (fold->kind == IR_SUM && og_type_is_float(value->type) &&
                ir_is_operator(input, OG_MUL) && l->schedule->uses[input->id] == 1) {
@@ -208,6 +207,22 @@ static struct node *count_of(struct lowering *l, const struct ir_value *value,
     return fold->loops.count ? fold->loops.counters[0]->inputs[0] : l->body->row_extent;
 }
 
+static struct node *result_node(struct body *body, struct node *state, opgen_type type, int index) {
+    return intern(
+        body, (struct node){NODE_RESULT, type, .index = index, .input_count = 1, .inputs = &state});
+}
+
+// A softmax of the same terms has the same state. Its sum is NaN unless the peak is finite.
+static struct node *logarithm_of(struct body *body, struct node *state, opgen_type type) {
+    struct node *peak = result_node(body, state, type, THE_CENTRE);
+    struct node *sum[] = {result_node(body, state, type, THE_RESULT), NULL};
+    sum[1] = sum[0];
+    struct node *terms[] = {peak, apply_node(body, OG_LOG, type, sum, false)};
+    struct node *choice[] = {apply_node(body, OG_EQ, type, sum, false),
+                             apply_node(body, OG_ADD, type, terms, false), peak};
+    return apply_node(body, OG_SELECT, type, choice, false);
+}
+
 struct node *lower_reduction(struct lowering *l, const struct ir_value *value,
                              const struct site *site) {
     struct fold *fold = ARENA_NEW(l->body->arena, struct fold);
@@ -221,10 +236,11 @@ struct node *lower_reduction(struct lowering *l, const struct ir_value *value,
         fold->count = count_of(l, value, fold);
     opgen_type type = ir_gives_position(fold->kind) ? settle_positions(l, fold) : value->type;
     bool is_centre =
-        value->reduction == IR_MEAN || (fold->gives_weight && value->reduction == IR_MAX);
+        value->reduction == IR_MEAN || (fold->kind == IR_LOGSUMEXP && value->reduction == IR_MAX);
     struct node *state = fold_node(l, fold);
+    if (value->reduction == IR_LOGSUMEXP && fold->owner != A_SCAN)
+        return logarithm_of(l->body, state, type);
     int index = value->definition ? value->param : is_centre ? THE_CENTRE : THE_RESULT;
     index += fold->owner == A_SCAN ? site->lane * state_fields(fold) : 0;
-    return intern(l->body, (struct node){NODE_RESULT, type, .index = index, .input_count = 1,
-                                         .inputs = &state});
+    return result_node(l->body, state, type, index);
 }

@@ -336,6 +336,19 @@ static struct node *narrow_clamp(struct body *body, enum og_operator op, struct 
                                                 : narrow;
 }
 
+// Whether a position is a row's label. The label narrows once, to -1 if it can be no position. NULL
+// for any other comparison.
+static struct node *narrow_equality(struct body *body, enum og_operator op, struct node *label,
+                                    struct node *position) {
+    if (label->type != OPGEN_I64 || position->type != OPGEN_I32 || !position->nonnegative ||
+        label->level > PER_ROW || position->level != PER_ELEMENT)
+        return NULL;
+    struct node *choice[] = {inside_node(body, label, integer_node(body, (int64_t)1 << 31)),
+                             plain_cast(body, OPGEN_I32, label), integer_node(body, -1)};
+    return binary(body, op, OPGEN_I32, plain_operator(body, OG_SELECT, OPGEN_I32, choice, false),
+                  position);
+}
+
 static struct node *simpler_integer(struct body *body, enum og_operator op, opgen_type type,
                                     struct node *a, struct node *b) {
     if (op == OG_ADD || op == OG_SUB)
@@ -348,6 +361,9 @@ static struct node *simpler_integer(struct body *body, enum og_operator op, opge
         return quotient(body, op, type, split_constant(a), b);
     if (op == OG_MIN || op == OG_MAX)
         return a->type == OPGEN_I64 ? narrow_clamp(body, op, a, b) : narrow_clamp(body, op, b, a);
+    if (op == OG_EQ || op == OG_NE)
+        return a->type == OPGEN_I64 ? narrow_equality(body, op, a, b)
+                                    : narrow_equality(body, op, b, a);
     if (op == OG_LE && is_constant(a) && number_of(a) <= 0 && b->nonnegative)
         return constant_node(body, OPGEN_BOOL, 1);
     return NULL;
@@ -433,7 +449,7 @@ static struct node *simpler_logic(struct body *body, enum og_operator op, struct
 static struct node *folded(struct body *body, enum og_operator op, opgen_type type,
                            struct node *const *inputs) {
     uint64_t bits[3] = {0};
-    if (og_type_is_float(type) || op == OG_SELECT || (int)op >= OG_FIRST_MACHINE_OPERATOR)
+    if (og_type_is_float(type) || (int)op >= OG_FIRST_MACHINE_OPERATOR)
         return NULL;
     for (int i = 0; i < arity_of(op); i++) {
         if (!is_constant(inputs[i]))
@@ -444,22 +460,41 @@ static struct node *folded(struct body *body, enum og_operator op, opgen_type ty
                           og_evaluate(op, type, OG_NO_TYPE, bits));
 }
 
-// Conditions on positions serve many elements, so joining two costs less than a second choice.
-static bool is_shared_condition(const struct node *a, const struct node *b) {
-    return !a->follows_load && !b->follows_load;
+// Conditions on positions or on rows serve many elements, so joining two costs less than a second
+// choice.
+static bool is_shared_condition(const struct body *body, const struct node *a,
+                                const struct node *b) {
+    return (!a->follows_load && !b->follows_load) ||
+           (!body->nest.across_rows && a->level <= PER_ROW && b->level <= PER_ROW &&
+            !(a->loops | b->loops));
+}
+
+// The condition under which a choice gives its input `side`.
+static struct node *condition_for(struct body *body, struct node *condition, int side) {
+    return side == 1 ? condition : index_node(body, OG_NOT, condition, condition);
+}
+
+// One choice in place of two that have the same alternative, or NULL.
+static struct node *joined_choice(struct body *body, opgen_type type, struct node *const *outer) {
+    for (int o = 1; o <= 2; o++)
+        for (int i = 1; i <= 2 && is_operator(outer[o], OG_SELECT); i++) {
+            struct node *const *inner = outer[o]->inputs;
+            if (inner[3 - i] != outer[3 - o] || !is_shared_condition(body, outer[0], inner[0]))
+                continue;
+            struct node *first = condition_for(body, outer[0], o);
+            struct node *both = index_node(body, OG_AND, first, condition_for(body, inner[0], i));
+            return apply_node(body, OG_SELECT, type,
+                              (struct node *[]){both, inner[i], outer[3 - o]}, false);
+        }
+    return NULL;
 }
 
 struct node *apply_node(struct body *body, enum og_operator op, opgen_type type,
                         struct node *const *inputs, bool coarse) {
     if (op == OG_SELECT && (is_constant(inputs[0]) || inputs[1] == inputs[2]))
         return inputs[is_constant(inputs[0]) && !inputs[0]->bits ? 2 : 1];
-    if (op == OG_SELECT && is_operator(inputs[1], OG_SELECT) && inputs[1]->inputs[2] == inputs[2] &&
-        is_shared_condition(inputs[0], inputs[1]->inputs[0])) {
-        struct node *both = index_node(body, OG_AND, inputs[0], inputs[1]->inputs[0]);
-        return apply_node(body, op, type, (struct node *[]){both, inputs[1]->inputs[1], inputs[2]},
-                          coarse);
-    }
-    struct node *simpler = folded(body, op, type, inputs);
+    struct node *simpler =
+        op == OG_SELECT ? joined_choice(body, type, inputs) : folded(body, op, type, inputs);
     if (!simpler && og_operator_arity(op) == 2 && is_signed_word(type))
         simpler = simpler_integer(body, op, type, inputs[0], inputs[1]);
     if (!simpler && type == OPGEN_BOOL)

@@ -14,9 +14,9 @@ static uint64_t hash_node(const struct node *node) {
 
 static bool folds_are_alike(const struct fold *a, const struct fold *b) {
     return a->owner == b->owner && a->kind == b->kind && a->definition == b->definition &&
-           a->gives_weight == b->gives_weight && a->round == b->round &&
-           a->exclusive == b->exclusive && a->terms.groups == b->terms.groups &&
-           a->terms.size == b->terms.size && a->loops.axes == b->loops.axes;
+           a->round == b->round && a->exclusive == b->exclusive &&
+           a->terms.groups == b->terms.groups && a->terms.size == b->terms.size &&
+           a->loops.axes == b->loops.axes;
 }
 
 static bool are_equal(const struct node *a, const struct node *b) {
