@@ -97,7 +97,8 @@ static bool is_first(const struct lister *l, const struct nest *nest) {
 // An op that names every axis seldom meets a layout other than the one that it declares. That
 // matters where several kernels share its room.
 static bool keeps_to_its_layout(const struct lister *l) {
-    return l->whole && l->kernel->has_siblings && !has_group(l->schedule, l->kernel->axes);
+    return (l->whole || l->shares_elements || l->lies_across_rows) && l->kernel->has_siblings &&
+           !has_group(l->schedule, l->kernel->axes);
 }
 
 static enum priority priority_of(const struct lister *l, const struct nest *nest) {
@@ -107,7 +108,7 @@ static enum priority priority_of(const struct lister *l, const struct nest *nest
     if (is_superseded(l, nest))
         return MARGINAL;
     if (nest->second_bits)
-        return l->kernel->has_siblings ? MARGINAL : FASTER;
+        return FASTER;
     if (keeps_to_its_layout(l) && l->kernel->is_essential && l->lies_across_rows &&
         l->innermost & nest->kept & ~l->moving && !nest->across_rows && !nest->general &&
         !nest->in_registers)
