@@ -81,6 +81,25 @@ static og_axis_set interleaved_axes(const struct og_signature *signature) {
     return innermost & outer;
 }
 
+// The last axes of outputs that repeat an input along them, as in upsampling. No vector could serve
+// both tensors if it ran along such an axis and on into the next. Only runs that are too short for
+// a vector count, and of those not the three wide elements that a thread would store apart.
+static og_axis_set repeating_axes(const struct schedule *schedule) {
+    const struct og_param *params = schedule->signature->params;
+    og_axis_set axes = 0;
+    for (int i = 0; i < schedule->graph.stores.count; i++) {
+        const struct og_param *output = &params[schedule->graph.stores.items[i].param];
+        struct ir_axis_list order = declared_order(output);
+        og_axis_set last = order.count > 1 ? og_axis_bit(order.axes[0]) : 0;
+        int64_t bytes = fixed_size(schedule, last) * og_type_size(output->type);
+        for (int at = 0;
+             at < schedule->signature->param_count && last && (bytes <= 4 || bytes == 8); at++)
+            if (params[at].read && params[at].axes & og_axis_bit(order.axes[1]))
+                axes |= last & ~params[at].axes;
+    }
+    return axes;
+}
+
 static bool leaves_items_small(const struct schedule *schedule, og_axis_set unrolled) {
     for (int i = 0; i < schedule->graph.stores.count; i++) {
         og_axis_set axes = schedule->signature->params[schedule->graph.stores.items[i].param].axes;
@@ -99,7 +118,8 @@ static bool leaves_items_small(const struct schedule *schedule, og_axis_set unro
 // A short axis that the op treats like any other is left to the planner, which can merge it with
 // its neighbours.
 void choose_unrolled(struct schedule *schedule) {
-    og_axis_set named = interleaved_axes(schedule->signature), reduced_alone = 0, scanned = 0;
+    og_axis_set named = interleaved_axes(schedule->signature) | repeating_axes(schedule);
+    og_axis_set reduced_alone = 0, scanned = 0;
     og_axis_set packed = 0; // along which fields share a word
     for (int id = 0; id < schedule->graph.values.count; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];

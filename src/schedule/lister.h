@@ -22,6 +22,7 @@ struct lister {
     bool has_loops;
     bool shares_elements;  // some tensor lies along all the reduced axes, and lacks a kept one
     bool lies_across_rows; // some tensor with every reduced axis declares a kept one last
+    bool splits_innermost; // in some tensor, an unrolled axis follows it in one dimension
     bool has_records;      // some tensor is bytes, in short runs
     // For the nests that are being listed.
     bool pairs_bytes, omits;

@@ -324,10 +324,11 @@ static void list_for_irregular_map(struct lister *l) {
         add_tiled(l, looped(l, 0, l->innermost, l->vector), axes, true);
     if (is_moving && l->vector == MOST_IN_VECTOR)
         add_tiled(l, looped(l, 0, l->innermost, l->vector / 2), axes, false);
-    if (!is_moving || !fills_vector(l, others) || __builtin_popcount(axes) < 3)
+    if (!fills_vector(l, others) || __builtin_popcount(axes) < (is_moving ? 3 : 4) ||
+        !(is_moving || l->splits_innermost))
         return;
     add_tiled(l, looped(l, 0, others, l->vector), axes, false);
-    if (!(broadcast_axes(l->kernel) & l->moving))
+    if (is_moving && !(broadcast_axes(l->kernel) & l->moving))
         add_holding_columns(l, broadcast_axes(l->kernel));
 }
 

@@ -40,6 +40,16 @@ static bool holds_records(const struct lister *l, const struct og_operand *opera
     return run >= LEAST_RECORD && run <= MOST_RECORD && run % LEAST_RECORD == 0;
 }
 
+static bool splits_innermost(const struct lister *l, const struct og_operand *operand) {
+    const struct og_param *param =
+        &l->schedule->signature->params[operand->source == OG_FROM_PARAM ? operand->index : 0];
+    if (operand->source != OG_FROM_PARAM || !param->dimension_count)
+        return false;
+    const struct og_dimension *last = &param->dimensions[param->dimension_count - 1];
+    return last->factor_count == 2 && og_axis_bit(last->factors[0]) == l->innermost &&
+           og_axis_bit(last->factors[1]) & l->schedule->unrolled;
+}
+
 static bool is_measured(const struct lister *l, int operand) {
     const struct og_operand *described = &l->kernel->operands.items[operand];
     return described->source != OG_FROM_POSITION &&
@@ -85,6 +95,7 @@ void measure_tensors(struct lister *l) {
         if (operand->axes == kernel->axes && (operand->written || kernel->reductions.count))
             l->item = item > l->item ? item : l->item;
         l->has_records |= holds_records(l, operand);
+        l->splits_innermost |= splits_innermost(l, operand);
     }
     l->vector = MOST_IN_VECTOR;
     while (l->vector > 1 && l->vector * widest > OG_VECTOR_BYTES)
