@@ -53,7 +53,11 @@ static bool is_inlined(const struct schedule *schedule, const struct ir_value *r
     if (!(removed & ~ragged) || reduction->axes & ragged ||
         (!(removed & ~windows) && is_small(schedule, listed)))
         return true;
-    bool is_nested = is_too_large(schedule, reduction) || (is_inner && is_small(schedule, listed));
+    // Short sums suit a thread if they are summed again, or if their terms are no tensor's
+    // elements.
+    bool is_nested = is_too_large(schedule, reduction) ||
+                     (is_small(schedule, listed) &&
+                      (is_inner || is_too_large(schedule, reduction->operands[0])));
     return !has_group(schedule, removed) && inlining == INLINE_OVERSIZED && is_nested;
 }
 
