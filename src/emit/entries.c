@@ -179,12 +179,11 @@ static bool try_variant(const struct attempt *attempt, int unroll) {
     return printed;
 }
 
-// The next size to try, or 0. A loop can unroll less, and a team can hold less. Other variants in
-// registers are listed at each size already.
+// The next size to try, or 0. A loop can unroll less, and a block or a team can hold less.
 static int smaller_unroll(const struct nest *nest, int unroll) {
     if (is_held(nest))
         return unroll > LEAST_HELD_UNROLL ? unroll * 7 / 8 : 0;
-    return nest->in_registers || nest->is_rigid ? 0 : unroll / 2;
+    return nest->is_rigid ? 0 : unroll / 2;
 }
 
 // A thrifty op unrolls less in the variants that it cannot do without. Maps have many threads to
@@ -225,8 +224,12 @@ static void print_priority(const struct op_attempts *op, enum priority priority,
             print_order_stages(at, at->kernel);
         for (int i = 0; i < at->bodies.list.count && !at->is_omitted; i++) {
             at->body = at->bodies.list.items[i];
-            if (at->body->priority == priority && (priority == NEEDED || op->printer->room > 0))
-                build_variant(at, is_thrifty);
+            if (at->body->priority != priority || (priority != NEEDED && op->printer->room <= 0))
+                continue;
+            build_variant(at, is_thrifty);
+            // A kernel's first nest may have too much in it. The next then takes its place.
+            if (priority == NEEDED && !at->kernel->variants.count && i + 1 < at->bodies.list.count)
+                at->bodies.list.items[i + 1]->priority = NEEDED;
         }
     }
 }

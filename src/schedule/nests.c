@@ -258,6 +258,7 @@ static void add_in_registers(struct lister *l, og_axis_set kept, og_axis_set alo
     nest.unroll = elements / vector / l->item;
     nest.unroll = nest.unroll > MAX_UNROLL ? MAX_UNROLL : nest.unroll;
     nest.wide = l->vector == 1;
+    nest.is_rigid = true;
     for (int i = 0; i < l->bodies.list.count; i++) {
         const struct nest *listed = &l->bodies.list.items[i]->nest;
         if (listed->in_registers && listed->vector == vector && listed->unroll <= nest.unroll &&
@@ -383,6 +384,9 @@ static void list_in_registers(struct lister *l, og_axis_set along) {
         int most = l->vector * l->item > 2 ? 32 : 16;
         for (int quarters = 4; quarters >= (kernel->has_siblings ? 4 : 2); quarters--)
             add_in_registers(l, kept, along, l->vector, most * quarters / 4);
+        // Costly elements gain most from being computed once, so the least of these may shrink.
+        if (l->bodies.list.count)
+            l->bodies.list.items[l->bodies.list.count - 1]->nest.is_rigid = false;
         if (has_singles)
             add_in_registers(l, kept, 0, 1, SCALAR_UNROLL);
         if (has_singles && !kernel->has_siblings)
@@ -551,7 +555,7 @@ static void list_for_scatter(struct lister *l) {
     for (int i = 0; i < COUNT_OF(nests); i++) {
         nests[i].tiling = 1;
         nests[i].wide = nests[i].vector > 1;
-        nests[i].in_registers = kernel->kept;
+        nests[i].in_registers = nests[i].is_rigid = kernel->kept;
         nests[i].unroll = kernel->kept || is_atomic || !row ? 1 : VECTOR_UNROLL;
         if (kernel->scatter == OG_SCATTER_TO_BINS)
             nests[i].unroll = nests[i].wide ? VECTOR_UNROLL : 2 * VECTOR_UNROLL;
