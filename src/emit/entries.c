@@ -9,7 +9,8 @@
 // Beyond this many instructions in a chunk, arithmetic hides the memory's latency anyway.
 enum { MOST_CHUNK_INSTRUCTIONS = 1480 };
 // An op's text, with its part of the manifest. That is estimated, and on the high side.
-enum { MOST_OP_BYTES = 400000, PARAM_BYTES = 300, VARIANT_BYTES = 750, OPERAND_BYTES = 75 };
+enum { MOST_OP_BYTES = 400000 };
+enum { PARAM_BYTES = 300, KERNEL_BYTES = 200, VARIANT_BYTES = 750, OPERAND_BYTES = 75 };
 enum { LEAST_HELD_UNROLL = 4 };
 
 struct attempt {
@@ -270,7 +271,8 @@ static void print_needed(const struct op_attempts *op) {
         has_further |= op->of.items[i].kernel->ordered != NULL;
     for (bool is_thrifty = false;; is_thrifty = !is_thrifty) {
         printer->printed.count = 0;
-        printer->room = MOST_OP_BYTES - PARAM_BYTES * op->schedule->signature->param_count;
+        printer->room = MOST_OP_BYTES - PARAM_BYTES * op->schedule->signature->param_count -
+                        KERNEL_BYTES * op->of.count;
         print_priority(op, NEEDED, is_thrifty);
         if (printer->room >= 0 || !has_further || printer->diagnostics->errors ||
             (is_thrifty && !omit_strategy(op)))

@@ -50,6 +50,8 @@ static bool is_inlined(const struct schedule *schedule, const struct ir_value *r
     og_axis_set ragged = og_ragged_axes(schedule->signature);
     if (inlining == INLINE_OVERSIZED && removed & ragged && can_share_ragged(schedule, reduction))
         return false;
+    if (!(removed & ~schedule->compared) && is_too_large(schedule, reduction->operands[0]))
+        return true;
     if (!(removed & ~ragged) || reduction->axes & ragged ||
         (!(removed & ~windows) && is_small(schedule, listed)))
         return true;

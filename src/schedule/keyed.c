@@ -9,6 +9,8 @@ enum {
     LIMB_BITS = 27,     // of a fixed-point term, so that 2^36 of them add up within an i64
     LEAST_ROW_BITS = 4, // rows of 16 elements repay a sort of their keys
     COUNT_BITS = 31,
+    MOST_COMPARED_BITS = 6, // a bin compares itself with up to 64 keys
+    MOST_DISTINCT_BITS = 4, // or with 16, if they differ and so need only one table
 };
 
 // ---- Keys
@@ -327,9 +329,43 @@ static struct ir_value *distinct_sum(struct rewriting *r, const struct keys *key
     return make_bitcast(r, x->type, make_scatter(r, keys, SCATTER_ATOMIC, IR_SUM, bits));
 }
 
+// Each bin compares itself with the few keys of its row. That costs less than the tables that
+// atomics need, as in the gradient of a few reads from each row. NULL unless the method is that,
+// and suits.
+static struct ir_value *by_comparison(struct rewriting *r, const struct ir_value *value,
+                                      const struct keys *keys) {
+    og_axis_set list = ir_axis_set(&keys->list), into = ir_axis_set(&keys->into);
+    struct ir_value *x = value->operands[keys->into.count];
+    if (r->method != BY_PAIRS || has_ragged_list(r, keys))
+        return NULL;
+    int bits = are_distinct(keys) ? MOST_DISTINCT_BITS : MOST_COMPARED_BITS;
+    add_condition(r, (struct og_condition){list, 0, bits, .is_advice = true});
+    og_axis_set axes = key_axes(keys), rows = axes & ~list;
+    OG_EACH_BIT (axis, list)
+        rows = r->scratch->signature.axes[axis].group ? 0 : rows; // A thread cannot loop over one.
+    if ((value->reduction != IR_SUM && value->reduction != IR_ANY) || !list || !rows ||
+        (list | x->axes) & ~axes || into & axes)
+        return NULL;
+    r->applies = true;
+    r->compared |= list;
+    add_condition(r, (struct og_condition){into, 0, COUNT_BITS, false});
+    // The keys and terms are worked out once, and not for each bin.
+    struct ir_value *key = make_stored(r, make_cast(r, OPGEN_I32, flat_key(r, keys)), 0);
+    struct ir_value *matches =
+        make_binary(r, OG_EQ, key, make_cast(r, OPGEN_I32, make_index(r, keys->into)));
+    x = x->kind == IR_CONSTANT ? x : make_stored(r, x, 0);
+    struct reducer reducer = {
+        value->reduction, .count = 1,
+        .fields = {make_select(r, matches, x, make_identity(r, value->reduction, x->type))}};
+    return make_reduction(r, &reducer, 0, keys->list);
+}
+
 struct ir_value *rewrite_keyed(struct rewriting *r, const struct ir_value *value) {
     struct keys keys = read_keys(r, value);
     struct ir_value *x = value->operands[keys.into.count];
+    struct ir_value *compared = by_comparison(r, value, &keys);
+    if (compared)
+        return compared;
     if (value->reduction == IR_SUM && og_type_is_float(x->type) && are_distinct(&keys))
         return distinct_sum(r, &keys, x);
     choose_runs(r, &keys, ir_operand_axes(value));

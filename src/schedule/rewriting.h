@@ -12,7 +12,7 @@ enum method {
     BY_ATOMICS, // on integers in global memory. It suits every call.
     BY_RUNS,    // of equal keys, after a sort
     BY_BINS,    // in shared memory
-    BY_PAIRS,   // each row of an assignment compares its keys with those of all later rows
+    BY_PAIRS,   // few keys are compared with each other, or with every bin
     BY_PADDING, // for an op without keys: a ragged axis becomes a plain one
     METHOD_COUNT,
 };
@@ -29,9 +29,10 @@ struct rewriting {
     struct arena *arena;
     struct scratch *scratch;
     enum method method;
-    bool applies;      // the method has made a difference
-    const char *fault; // why the value at `span` cannot be rewritten; or NULL
-    struct span span;  // of the value at hand
+    bool applies;         // the method has made a difference
+    const char *fault;    // why the value at `span` cannot be rewritten; or NULL
+    struct span span;     // of the value at hand
+    og_axis_set compared; // the axes of the keys that a bin compares itself with
     struct ir_graph graph;
     VECTOR(struct og_condition) conditions;
     struct ir_value **table; // a hash set of the values

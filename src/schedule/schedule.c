@@ -183,6 +183,7 @@ static struct schedule *new_schedule(const struct rewriting *r) {
                                   .method = names[r->method],
                                   .updates_by_rows = r->method == BY_PAIRS,
                                   .is_padded = r->method == BY_PADDING,
+                                  .compared = r->compared,
                                   .scratch = r->scratch};
     for (int i = 0; i < r->conditions.count; i++)
         VECTOR_PUSH(r->arena, schedule->conditions, r->conditions.items[i]);

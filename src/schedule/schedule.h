@@ -126,6 +126,7 @@ struct schedule {
     struct schedule *next;
     const char *method; // NULL for the first
     bool updates_by_rows, is_padded;
+    og_axis_set compared; // see struct rewriting
     const struct scratch *scratch;
     VECTOR(struct og_condition) conditions;
 };
