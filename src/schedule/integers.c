@@ -242,7 +242,7 @@ static struct node *plain_operator(struct body *body, enum og_operator op, opgen
     int arity = arity_of(op), first = op == OG_SELECT || og_operator_takes_format(op);
     if (type == OPGEN_I64 && can_narrow(body, op, arity, inputs))
         type = OPGEN_I32;
-    for (int i = 0; i < arity; i++)
+    for (int i = 0; i < arity && i < COUNT_OF(x); i++)
         x[i] = i >= first && type == OPGEN_I64 ? as_type(body, type, inputs[i]) : inputs[i];
     struct node node = {NODE_OPERATOR,    og_operator_result(op, type), op,
                         .coarse = coarse, .input_count = arity,         .inputs = x};
@@ -451,7 +451,7 @@ static struct node *folded(struct body *body, enum og_operator op, opgen_type ty
     uint64_t bits[3] = {0};
     if (og_type_is_float(type) || (int)op >= OG_FIRST_MACHINE_OPERATOR)
         return NULL;
-    for (int i = 0; i < arity_of(op); i++) {
+    for (int i = 0; i < arity_of(op) && i < COUNT_OF(bits); i++) {
         if (!is_constant(inputs[i]))
             return NULL;
         bits[i] = og_bits_extend(inputs[i]->type, inputs[i]->bits) & og_type_mask(type);
@@ -518,13 +518,12 @@ static bool is_last_of(struct node *node, const struct node *extent) {
 static bool stays_above(struct node *position, const struct node *extent, int depth) {
     if (position->nonnegative || is_last_of(position, extent))
         return true;
-    struct affine sum = split_constant(position);
     if (!depth || position->type != OPGEN_I32)
         return false;
-    if (sum.base && sum.constant > 0)
-        return stays_above(sum.base, extent, depth - 1);
-    if (!is_operator(position, OG_MIN) && !is_operator(position, OG_MAX))
-        return false;
+    if (!is_operator(position, OG_MIN) && !is_operator(position, OG_MAX)) {
+        struct affine sum = split_constant(position);
+        return sum.base && sum.constant > 0 && stays_above(sum.base, extent, depth - 1);
+    }
     bool first = stays_above(position->inputs[0], extent, depth - 1),
          second = stays_above(position->inputs[1], extent, depth - 1);
     return position->op == OG_MIN ? first && second : first || second;

@@ -229,6 +229,17 @@ static void huge_sizes_are_exact_or_refused(void **state) {
                    "too many positions");
 }
 
+static void states_and_bins_are_not_stored(void **state) {
+    (void)state;
+    struct summary scan = summarize("bench/users.op", "selective_scan",
+                                    "x=bf16[4,2048,2048] dt=bf16[4,2048,2048] a=f32[2048,16] "
+                                    "b=bf16[4,16,2048] c=bf16[4,16,2048] y last");
+    assert_int_equal(scan.workspace_bytes, 0);
+    struct summary taken = summarize("bench/users.op", "take_along_vjp",
+                                     "x=bf16[65536,1000] at=i64[65536,5] dy=bf16[65536,5] dx");
+    assert_true(taken.workspace_bytes < 4 << 20);
+}
+
 static struct og_launches plan_neighbours(int64_t points, int64_t others, int64_t width) {
     const int64_t a_shape[] = {points, width}, b_shape[] = {others, width}, y_shape[] = {points, 4};
     opgen_tensor a = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F32, 2, a_shape),
@@ -276,6 +287,7 @@ int main(void) {
         cmocka_unit_test(empty_outputs_need_no_launch),
         cmocka_unit_test(omitted_outputs_drop_their_kernels),
         cmocka_unit_test(huge_sizes_are_exact_or_refused),
+        cmocka_unit_test(states_and_bins_are_not_stored),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };

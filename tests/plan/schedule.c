@@ -67,7 +67,7 @@ static void nested_reductions_can_share_a_kernel(void **state) {
     assert_kernels(nearest, "serial", "0/1");
     const char *pixels = "op f(x: f32[C, H, W]) -> (y: f32[C, H, W], total: f32[]) "
                          "{ y = x - max(x over C); total = sum(y over C, H, W); }";
-    assert_kernels(pixels, "plain", "1/2 1/1");
+    assert_kernels(pixels, "plain", "2/2 1/1"); // The total starts where the elements are.
     assert_kernels(pixels, "serial", "0/1 1/1");
     const char *grouped = "op f(x: f32[N, G, C]) -> (y: f32[N, G]) "
                           "{ y = max(x - sum(x over G, C) over C); }";
@@ -76,6 +76,13 @@ static void nested_reductions_can_share_a_kernel(void **state) {
     assert_kernels("op f(x: f32[N], w: f32[K = 7]) -> (y: f32[N]) "
                    "{ y = sum(w * x[N = index(N) + index(K)] over K); }",
                    "plain", "0/1");
+}
+
+static void a_count_comes_before_the_rows_that_need_it(void **state) {
+    (void)state;
+    assert_kernels("op f(x: f32[N, C], mask: bool[N]) -> (y: f32[N, C]) "
+                   "{ y = x * sum(x over C) / sum(mask over N); }",
+                   "plain", "1/1 1/2");
 }
 
 // Whether the first parameter must be copied to share its memory with `output`.
@@ -180,6 +187,7 @@ int main(void) {
         cmocka_unit_test(other_axes_need_another_kernel),
         cmocka_unit_test(only_crosswise_sums_are_fused),
         cmocka_unit_test(nested_reductions_can_share_a_kernel),
+        cmocka_unit_test(a_count_comes_before_the_rows_that_need_it),
         cmocka_unit_test(a_thread_may_overwrite_what_it_alone_reads),
         cmocka_unit_test(what_others_read_is_copied_first),
         cmocka_unit_test(a_kernel_has_at_most_64_operands),
