@@ -64,9 +64,9 @@ static void store_part(struct emitter *e, int sum) {
     m_value *base = &e->tile.bases[operand], part = m_cast(k, OPGEN_U64, e->thread.part);
     *base = m_mad(k, part, SLOT(e, operand, step, OPGEN_U64), *base);
     for (int u = 0; u < e->form.unroll; u++) {
-        struct m_pack pack =
+        struct m_vector vector =
             m_pack(k, e->kernel.operands[operand].type, e->form.vector, sums_of(e, sum, u));
-        m_store_pack(k, &pack, rough_address(e, &e->tile, operand, u), e->chunk.valid[u]);
+        m_store_vector(k, &vector, rough_address(e, &e->tile, operand, u), e->chunk.valid[u]);
     }
 }
 

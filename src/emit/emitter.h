@@ -50,7 +50,7 @@ struct record {
 // What a node has come to. It is unknown while `value` is M_NOTHING.
 struct slot {
     m_value value;
-    struct m_pack *pack; // of a load, whose element 0 is number `first`
+    struct m_vector *vector; // of a load, whose element 0 is number `first`
     int first;
     const m_value *results; // of a fold
 };

@@ -24,8 +24,8 @@ static bool has_fallback(const struct emitter *e, const struct node *load) {
     return load->width > 1 && access_of(e, load)->fallback != OG_NO_FALLBACK;
 }
 
-static struct m_pack new_pack(struct emitter *e, const struct node *load, int count) {
-    return m_pack_variable(e->k, e->kernel.operands[load->index].type, count, load->fill);
+static struct m_vector new_vector(struct emitter *e, const struct node *load, int count) {
+    return m_vector_variable(e->k, e->kernel.operands[load->index].type, count, load->fill);
 }
 
 // The smallest aligned part of a vector that has all the elements that are read.
@@ -36,9 +36,9 @@ static struct slot new_slot(struct emitter *e, const struct node *load) {
         for (count = 1; load->used >> (first & -count) >> count;)
             count *= 2;
     }
-    struct m_pack *pack = ARENA_NEW(e->arena, struct m_pack);
-    *pack = new_pack(e, load, count);
-    return (struct slot){m_true(), pack, first & -count, NULL};
+    struct m_vector *vector = ARENA_NEW(e->arena, struct m_vector);
+    *vector = new_vector(e, load, count);
+    return (struct slot){m_true(), vector, first & -count, NULL};
 }
 
 void clear_vectors(struct emitter *e, struct node_list loads, int first, int count) {
@@ -79,7 +79,7 @@ static void load_aligned(struct emitter *e, const struct node *load, int u, m_va
     const struct slot *slot = slot_of(e, load, u);
     struct m_address address = vector_address(e, location_of(load), load->level, u);
     address.offset += slot->first * og_operand_size(&e->kernel.operands[load->index]);
-    m_load_pack(e->k, slot->pack, address, m_and(e->k, guard_of(e, load, u), guard));
+    m_load_vector(e->k, slot->vector, address, m_and(e->k, guard_of(e, load, u), guard));
 }
 
 // The slow way comes first and the fast one unbranched, so that nothing waits for it before its
@@ -97,17 +97,17 @@ static void load_misaligned(struct emitter *e, const struct node *load, int u, m
     m_label done = m_new_label(k, "aligned");
     m_jump(k, done, aligned);
     int zone = count_nothing(e);
-    struct m_pack singles[MAX_VECTOR];
+    struct m_vector singles[MAX_VECTOR];
     m_value guard = m_and(k, guard_of(e, load, u), present);
-    for (int i = 0; i < slot->pack->count; i++) {
+    for (int i = 0; i < slot->vector->count; i++) {
         int place = slot->first + i;
         struct m_address address = vector_address(e, location_of(load), load->level, u);
         address.offset += place * og_operand_size(&e->kernel.operands[load->index]);
         m_value inside = m_lt(k, m_add(k, start, m_bits(type, (uint64_t)place)), extent);
-        singles[i] = new_pack(e, load, 1);
-        m_load_pack(k, &singles[i], address, m_and(k, guard, inside));
+        singles[i] = new_vector(e, load, 1);
+        m_load_vector(k, &singles[i], address, m_and(k, guard, inside));
     }
-    m_pack_join(k, slot->pack, singles);
+    m_vector_join(k, slot->vector, singles);
     m_enter_zone(k, zone);
     m_place(k, done);
     load_aligned(e, load, u, m_and(k, m_and(k, aligned, m_lt(k, start, extent)), present));
@@ -130,12 +130,12 @@ static struct m_address first_element(struct emitter *e, const struct node *load
 static void load_repeated(struct emitter *e, const struct node *load, struct items items) {
     struct m_kernel *k = e->k;
     for (int u = items.first; u < items.end; u++) {
-        struct m_pack single = new_pack(e, load, 1);
+        struct m_vector single = new_vector(e, load, 1);
         struct m_address address = load->inputs[LOAD_ADDRESS]
                                        ? first_element(e, load, u)
                                        : rough_address(e, &e->tile, load->index, u);
-        m_load_pack(k, &single, address, guard_of(e, load, u));
-        m_pack_fill(k, slot_of(e, load, u)->pack, &single);
+        m_load_vector(k, &single, address, guard_of(e, load, u));
+        m_vector_fill(k, slot_of(e, load, u)->vector, &single);
     }
 }
 
@@ -154,7 +154,7 @@ static void load_strided(struct emitter *e, const struct node *load, struct item
             if (u > first)
                 address.base =
                     m_select(k, e->chunk.valid[u], first_element(e, load, u).base, start.base);
-            m_gather_pack(k, slot_of(e, load, u)->pack, address, step);
+            m_gather_vector(k, slot_of(e, load, u)->vector, address, step);
         }
         m_place(k, done);
     }
@@ -276,9 +276,9 @@ void load_invariants(struct emitter *e) {
         m_label done = m_new_label(k, "invariant");
         m_value has_items = m_ne(k, e->tile.limit, m_u32(0));
         m_jump_unless(k, done, m_and(k, has_items, operand_present(e, load->index)));
-        m_gather_pack(k, slot.pack,
-                      (struct m_address){M_GLOBAL, .base = e->tile.bases[load->index]},
-                      SLOT(e, load->index, step, OPGEN_I32));
+        m_gather_vector(k, slot.vector,
+                        (struct m_address){M_GLOBAL, .base = e->tile.bases[load->index]},
+                        SLOT(e, load->index, step, OPGEN_I32));
         m_place(k, done);
         for (int u = 0; u < e->form.unroll; u++)
             set_slot(e, load, u, slot);

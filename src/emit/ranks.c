@@ -165,10 +165,10 @@ static void load_stored_pairs(struct emitter *e, const struct items *items, m_va
     struct pair row =
         locate_pairs(e, TILING_ADDRESS(e, source_ranks), TILING_ADDRESS(e, source_tags));
     for (int u = 0; u < items->count; u++) {
-        struct m_pack rank = {rank_type(e), 1, {ranks[u]}}, tag = {OPGEN_U32, 1, {tags[u]}};
+        struct m_vector rank = {rank_type(e), 1, {ranks[u]}}, tag = {OPGEN_U32, 1, {tags[u]}};
         m_value place = place_of_item(e, items, u), exists = m_lt(k, place, end);
-        m_load_pack(k, &rank, in_global(e, row.rank, place, og_type_size(rank.type)), exists);
-        m_load_pack(k, &tag, in_global(e, row.tag, place, 4), exists);
+        m_load_vector(k, &rank, in_global(e, row.rank, place, og_type_size(rank.type)), exists);
+        m_load_vector(k, &tag, in_global(e, row.tag, place, 4), exists);
     }
 }
 

@@ -81,8 +81,8 @@ struct record from_words(struct emitter *e, struct record like, const m_value *w
     return record;
 }
 
-static struct m_pack piece_of(struct record words, int first) {
-    struct m_pack piece = {.type = OPGEN_U32};
+static struct m_vector piece_of(struct record words, int first) {
+    struct m_vector piece = {.type = OPGEN_U32};
     piece.count = words.count < WORDS_AT_ONCE ? words.count : WORDS_AT_ONCE;
     memcpy(piece.words, words.values + first, (size_t)piece.count * sizeof(m_value));
     return piece;
@@ -92,8 +92,8 @@ void store_record(struct emitter *e, struct record record, struct m_address addr
                   m_value guard) {
     struct record words = to_words(e, record);
     for (int first = 0; first < words.count; first += WORDS_AT_ONCE) {
-        struct m_pack piece = piece_of(words, first);
-        m_store_pack(e->k, &piece, address, guard);
+        struct m_vector piece = piece_of(words, first);
+        m_store_vector(e->k, &piece, address, guard);
         address.offset += WORDS_AT_ONCE * (int)sizeof(uint32_t);
     }
 }
@@ -102,8 +102,8 @@ struct record load_record(struct emitter *e, struct record otherwise, struct m_a
                           m_value guard) {
     struct record words = record_variables(e, to_words(e, otherwise));
     for (int first = 0; first < words.count; first += WORDS_AT_ONCE) {
-        struct m_pack piece = piece_of(words, first);
-        m_load_pack(e->k, &piece, address, guard);
+        struct m_vector piece = piece_of(words, first);
+        m_load_vector(e->k, &piece, address, guard);
         address.offset += WORDS_AT_ONCE * (int)sizeof(uint32_t);
     }
     return from_words(e, otherwise, words.values);

@@ -33,22 +33,22 @@ static struct m_address nth_slot(const struct emitter *e, struct m_address first
 }
 
 static void move_slots(struct emitter *e, struct node_list loads,
-                       void (*move)(struct m_kernel *, const struct m_pack *, struct m_address,
+                       void (*move)(struct m_kernel *, const struct m_vector *, struct m_address,
                                     m_value)) {
     for (int i = 0; i < loads.of.count; i++) {
         struct m_address first = first_slot(e, loads.of.items[i]->index);
         for (int u = 0; u < e->form.unroll; u++)
-            move(e->k, slot_of(e, loads.of.items[i], u)->pack, nth_slot(e, first, u),
+            move(e->k, slot_of(e, loads.of.items[i], u)->vector, nth_slot(e, first, u),
                  e->chunk.valid[u]);
     }
 }
 
 void load_slots(struct emitter *e, struct node_list loads) {
-    move_slots(e, loads, m_load_pack);
+    move_slots(e, loads, m_load_vector);
 }
 
 void store_slots(struct emitter *e, struct node_list loads) {
-    move_slots(e, loads, m_store_pack);
+    move_slots(e, loads, m_store_vector);
 }
 
 // Marking the copies as not needed again leaves the L2 cache to the stores, which is worth 7% on a

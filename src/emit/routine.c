@@ -89,11 +89,11 @@ static void load_runs(struct emitter *e, const struct taking *t, const struct ti
                       struct node_list loads) {
     struct m_kernel *k = e->k;
     int runs = t->count / OG_RUN, count = runs * loads.of.count;
-    struct m_pack *vectors = ARENA_ARRAY(e->arena, struct m_pack, count);
-    struct m_pack *singles = ARENA_ARRAY(e->arena, struct m_pack, count * OG_RUN);
+    struct m_vector *vectors = ARENA_ARRAY(e->arena, struct m_vector, count);
+    struct m_vector *singles = ARENA_ARRAY(e->arena, struct m_vector, count * OG_RUN);
     for (int at = 0; at < count; at++) {
         const struct node *load = loads.of.items[at / runs];
-        vectors[at] = m_pack_variable(k, e->kernel.operands[load->index].type, OG_RUN, 0);
+        vectors[at] = m_vector_variable(k, e->kernel.operands[load->index].type, OG_RUN, 0);
         for (int u = 0; u < OG_RUN; u++)
             set_slot(e, load, at % runs * OG_RUN + u,
                      (struct slot){m_true(), &vectors[at], -u, NULL});
@@ -104,20 +104,20 @@ static void load_runs(struct emitter *e, const struct taking *t, const struct ti
         int operand = loads.of.items[at / runs]->index;
         m_value place = m_min(k, place_of_item(e, t->items, at % runs * OG_RUN),
                               m_sub(k, t->last, m_u32(OG_RUN - 1)));
-        m_load_pack(k, &vectors[at],
-                    in_global(e, tile->bases[operand], place, og_type_size(vectors[at].type)),
-                    M_ALWAYS);
+        m_load_vector(k, &vectors[at],
+                      in_global(e, tile->bases[operand], place, og_type_size(vectors[at].type)),
+                      M_ALWAYS);
     }
     m_jump(k, done, M_ALWAYS);
     m_place(k, sparse);
     for (int at = 0; at < count * OG_RUN; at++) {
         int operand = loads.of.items[at / t->count]->index, u = at % t->count;
         locate_flat(e, tile, u, m_min(k, place_of_item(e, t->items, u), t->last));
-        singles[at] = m_pack_variable(k, e->kernel.operands[operand].type, 1, 0);
-        m_load_pack(k, &singles[at], rough_address(e, &e->tile, operand, u), M_ALWAYS);
+        singles[at] = m_vector_variable(k, e->kernel.operands[operand].type, 1, 0);
+        m_load_vector(k, &singles[at], rough_address(e, &e->tile, operand, u), M_ALWAYS);
     }
     for (int at = 0; at < count; at++)
-        m_pack_join(k, &vectors[at], &singles[at * OG_RUN]);
+        m_vector_join(k, &vectors[at], &singles[at * OG_RUN]);
     m_place(k, done);
 }
 

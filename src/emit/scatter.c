@@ -139,12 +139,12 @@ static void add_to_own_bins(struct emitter *e, enum og_operator op, struct m_add
                             m_value *terms, int count, m_value active) {
     struct m_kernel *k = e->k;
     m_value leads = combine_peers(e, op, address.base, active, terms, count);
-    struct m_pack bins = m_pack_variable(k, terms[0].type, count, 0);
-    m_load_pack(k, &bins, address, leads);
+    struct m_vector bins = m_vector_variable(k, terms[0].type, count, 0);
+    m_load_vector(k, &bins, address, leads);
     for (int i = 0; i < count; i++)
         terms[i] = m_apply(k, op, m_unpack(k, &bins, i), terms[i], M_ALWAYS);
     bins = m_pack(k, terms[0].type, count, terms);
-    m_store_pack(k, &bins, address, leads);
+    m_store_vector(k, &bins, address, leads);
     m_warp_barrier(k);
 }
 
@@ -167,8 +167,8 @@ static m_value identity_of(const struct sink *sink) {
 
 static void empty_tally(struct emitter *e, const struct sink *sink, struct m_address tally) {
     m_value words[] = {m_bits(OPGEN_U64, 0), m_bits(OPGEN_U64, identity_of(sink).bits)};
-    struct m_pack pack = m_pack(e->k, OPGEN_U64, COUNT_OF(words), words);
-    m_store_pack(e->k, &pack, tally, M_ALWAYS);
+    struct m_vector vector = m_pack(e->k, OPGEN_U64, COUNT_OF(words), words);
+    m_store_vector(e->k, &vector, tally, M_ALWAYS);
 }
 
 static void send_tally(struct emitter *e, const struct sink *sink, struct m_address tally) {

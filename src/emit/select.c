@@ -168,11 +168,11 @@ static void clear_team_bins(const struct selection *s, m_label done) {
     struct emitter *e = s->e;
     struct m_kernel *k = e->k;
     m_value histograms = m_sub(k, TILING(e, last_phase), m_u32(1));
-    struct m_pack zeros = m_pack_variable(k, OPGEN_U64, BINS, 0);
+    struct m_vector zeros = m_vector_variable(k, OPGEN_U64, BINS, 0);
     m_jump_unless(k, done, m_lt(k, e->thread.rank, histograms));
     struct loop loop = begin_loop(k, "clear", e->thread.rank);
     for (int w = 0; w < s->words; w++)
-        m_store_pack(k, &zeros, team_bins(s, loop.counter, w), M_ALWAYS);
+        m_store_vector(k, &zeros, team_bins(s, loop.counter, w), M_ALWAYS);
     end_loop(k, loop, TILING(e, team), histograms);
     m_jump(k, done, M_ALWAYS);
 }
@@ -189,10 +189,10 @@ static void add_to_team_bins(const struct selection *s, m_value histogram) {
 
 static void load_team_bins(const struct selection *s, m_value histogram) {
     struct m_kernel *k = s->e->k;
-    struct m_pack sums[MOST_WORDS];
+    struct m_vector sums[MOST_WORDS];
     for (int w = 0; w < s->words; w++) {
-        sums[w] = m_pack_variable(k, OPGEN_U64, BINS, 0);
-        m_load_pack(k, &sums[w], team_bins(s, histogram, w), M_ALWAYS);
+        sums[w] = m_vector_variable(k, OPGEN_U64, BINS, 0);
+        m_load_vector(k, &sums[w], team_bins(s, histogram, w), M_ALWAYS);
     }
     for (int b = 0; b < BINS; b++) {
         m_value carry = m_bits(OPGEN_U64, 0);
@@ -314,16 +314,16 @@ static void weigh_elements(const struct selection *s) {
 static void make_histogram(struct selection *s) {
     struct emitter *e = s->e;
     struct m_kernel *k = e->k;
-    struct m_pack bins = m_pack_variable(k, OPGEN_U32, BINS, 0);
+    struct m_vector bins = m_vector_variable(k, OPGEN_U32, BINS, 0);
     for (int w = 0; w < s->words; w++)
-        m_store_pack(k, &bins, shared_bins(e, w), M_ALWAYS);
+        m_store_vector(k, &bins, shared_bins(e, w), M_ALWAYS);
     if (s->words == 1)
         m_store(k, OPGEN_U32, m_u32(0), shared_bins(e, 1), is_zero(k, e->thread.id));
     m_barrier(k);
     (s->words > 1 ? weigh_elements : count_elements)(s);
     m_barrier(k);
     for (int w = 0; w < s->words; w++) {
-        m_load_pack(k, &bins, shared_bins(e, w), M_ALWAYS);
+        m_load_vector(k, &bins, shared_bins(e, w), M_ALWAYS);
         for (int b = 0; b < BINS; b++)
             m_assign(k, s->bins[w][b], m_unpack(k, &bins, b));
     }

@@ -69,10 +69,10 @@ static void copy(const struct stage *s, struct run run, m_value offset, int byte
         m_copy_async(k, shared, global, bytes, M_ALWAYS, guard);
         return;
     }
-    struct m_pack pack = is_vector ? m_pack_variable(k, OPGEN_U32, bytes / 4, 0)
-                                   : m_pack_variable(k, s->operand->type, 1, 0);
-    m_load_pack(k, &pack, written ? shared : global, guard);
-    m_store_pack(k, &pack, written ? global : shared, guard);
+    struct m_vector vector = is_vector ? m_vector_variable(k, OPGEN_U32, bytes / 4, 0)
+                                       : m_vector_variable(k, s->operand->type, 1, 0);
+    m_load_vector(k, &vector, written ? shared : global, guard);
+    m_store_vector(k, &vector, written ? global : shared, guard);
 }
 
 // Each `span` threads share a run, and take every so many of its vectors.

@@ -42,7 +42,7 @@ static void make_stores(struct emitter *e, int u, const void *context) {
         m_value values[MAX_VECTOR];
         for (int v = 0; v < at.width; v++)
             values[v] = value_of(e, store->values[v], u);
-        struct m_pack pack = m_pack(k, e->kernel.operands[at.operand].type, at.width, values);
+        struct m_vector vector = m_pack(k, e->kernel.operands[at.operand].type, at.width, values);
         m_value guard = m_and(k, guard_at(e, stores->level, u), operand_present(e, at.operand));
         if (at.guard)
             guard = m_and(k, guard, value_of(e, at.guard, u));
@@ -54,7 +54,7 @@ static void make_stores(struct emitter *e, int u, const void *context) {
             guard = store_strided(e, at.operand, u, values, guard);
         struct m_address address = vector_address(e, at, stores->level, u);
         if (store->sink->landing == ALONE)
-            m_store_pack(k, &pack, address, guard);
+            m_store_vector(k, &vector, address, guard);
         else
             land_terms(e, store, values, address, guard);
     }

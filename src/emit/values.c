@@ -111,7 +111,7 @@ static m_value plain_value(struct emitter *e, const struct node *node, int u) {
         return m_mad(e->k, x[1], x[2], x[0]);
     case NODE_ELEMENT: {
         const struct slot *source = slot_of(e, node->inputs[0], u);
-        return m_unpack(e->k, source->pack, node->index - source->first);
+        return m_unpack(e->k, source->vector, node->index - source->first);
     }
     case NODE_RESULT:
         return slot_of(e, node->inputs[0], u)->results[node->index];

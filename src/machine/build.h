@@ -139,31 +139,33 @@ enum { M_MAX_WORDS = 16 };
 
 // `count` elements of `type` as they lie in memory, in registers of 32 bits or more. `count` is a
 // power of two, and the whole is at most 64 bytes.
-struct m_pack {
+struct m_vector {
     opgen_type type;
     int count;
     m_value words[M_MAX_WORDS];
 };
 
-// A pack of variables, each element `bits`, for a guarded load or a branch to fill.
-struct m_pack m_pack_variable(struct m_kernel *k, opgen_type type, int count, uint64_t bits);
-// Sets each element of a pack of variables to the one element of `single`.
-void m_pack_fill(struct m_kernel *k, const struct m_pack *pack, const struct m_pack *single);
-// Sets a pack of variables to `singles`, which are packs of one element.
-void m_pack_join(struct m_kernel *k, const struct m_pack *pack, const struct m_pack *singles);
-m_value m_unpack(struct m_kernel *k, const struct m_pack *pack, int index); // widened
+// A vector of variables, each element `bits`, for a guarded load or a branch to fill.
+struct m_vector m_vector_variable(struct m_kernel *k, opgen_type type, int count, uint64_t bits);
+// Sets each element of a vector of variables to the one element of `single`.
+void m_vector_fill(struct m_kernel *k, const struct m_vector *vector,
+                   const struct m_vector *single);
+// Sets a vector of variables to `singles`, which are vectors of one element.
+void m_vector_join(struct m_kernel *k, const struct m_vector *vector,
+                   const struct m_vector *singles);
+m_value m_unpack(struct m_kernel *k, const struct m_vector *vector, int index); // widened
 // Narrows values of og_type_wide(type), two at a time where the target can.
-struct m_pack m_pack(struct m_kernel *k, opgen_type type, int count, const m_value *values);
+struct m_vector m_pack(struct m_kernel *k, opgen_type type, int count, const m_value *values);
 
-// These move a pack in as few accesses as they can, so its address must be aligned to its size or
+// These move a vector in as few accesses as they can, so its address must be aligned to its size or
 // to 16 bytes. A load whose guard fails leaves the variables as they were.
-void m_load_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
-                 m_value guard);
-void m_store_pack(struct m_kernel *k, const struct m_pack *pack, struct m_address address,
-                  m_value guard);
+void m_load_vector(struct m_kernel *k, const struct m_vector *variables, struct m_address address,
+                   m_value guard);
+void m_store_vector(struct m_kernel *k, const struct m_vector *vector, struct m_address address,
+                    m_value guard);
 // An element at a time, each `step` bytes (an i32) after the last, and with no guard.
-void m_gather_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
-                   m_value step);
+void m_gather_vector(struct m_kernel *k, const struct m_vector *variables, struct m_address address,
+                     m_value step);
 // One element, widened; 0 where the guard fails.
 m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_value guard);
 void m_store(struct m_kernel *k, opgen_type type, m_value value, struct m_address address,

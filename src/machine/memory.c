@@ -1,4 +1,4 @@
-// The parameter, packs, and accesses to global and shared memory.
+// The parameter, vectors, and accesses to global and shared memory.
 //
 // Elements under 32 bits share u32 words, whose unused bits are undefined. But a load extends a
 // lone integer for free: a word of type i32 is such an element, already widened.
@@ -6,105 +6,107 @@
 
 enum { WORD_BYTES = 4, WIDEST_ACCESS = 16 };
 
-static int pack_bytes(const struct m_pack *pack) {
-    return pack->count * og_type_size(pack->type);
+static int vector_bytes(const struct m_vector *vector) {
+    return vector->count * og_type_size(vector->type);
 }
 
 static bool is_narrow(opgen_type type) {
     return og_type_size(type) < WORD_BYTES;
 }
 
-static int elements_per_word(const struct m_pack *pack) {
-    int room = is_narrow(pack->type) ? WORD_BYTES / og_type_size(pack->type) : 1;
-    return pack->count < room ? pack->count : room;
+static int elements_per_word(const struct m_vector *vector) {
+    int room = is_narrow(vector->type) ? WORD_BYTES / og_type_size(vector->type) : 1;
+    return vector->count < room ? vector->count : room;
 }
 
-static int word_count(const struct m_pack *pack) {
-    return pack->count / elements_per_word(pack);
+static int word_count(const struct m_vector *vector) {
+    return vector->count / elements_per_word(vector);
 }
 
-// The type of the registers that a load of the pack writes.
-static opgen_type word_type(const struct m_pack *pack) {
-    if (!is_narrow(pack->type))
-        return pack->type;
-    return pack->count == 1 && !og_type_is_float(pack->type) ? OPGEN_I32 : OPGEN_U32;
+// The type of the registers that a load of the vector writes.
+static opgen_type word_type(const struct m_vector *vector) {
+    if (!is_narrow(vector->type))
+        return vector->type;
+    return vector->count == 1 && !og_type_is_float(vector->type) ? OPGEN_I32 : OPGEN_U32;
 }
 
-// The type by which an instruction moves one word of the pack.
-static opgen_type access_type(const struct m_pack *pack) {
-    bool extends_sign = pack->count == 1 && og_type_is_signed(pack->type);
-    if (pack_bytes(pack) == 1)
+// The type by which an instruction moves one word of the vector.
+static opgen_type access_type(const struct m_vector *vector) {
+    bool extends_sign = vector->count == 1 && og_type_is_signed(vector->type);
+    if (vector_bytes(vector) == 1)
         return extends_sign ? OPGEN_I8 : OPGEN_U8;
-    if (pack_bytes(pack) == 2)
+    if (vector_bytes(vector) == 2)
         return extends_sign ? OPGEN_I16 : OPGEN_U16;
-    return og_type_size(pack->type) == 8 ? OPGEN_U64 : OPGEN_U32;
+    return og_type_size(vector->type) == 8 ? OPGEN_U64 : OPGEN_U32;
 }
 
-// ---- Packs
+// ---- Vectors
 
-static struct m_pack empty_pack(struct m_kernel *k, opgen_type type, int count) {
+static struct m_vector empty_vector(struct m_kernel *k, opgen_type type, int count) {
     if (count < 1 || count & (count - 1) || count * og_type_size(type) > M_MAX_WORDS * WORD_BYTES) {
-        m_fail(k, "a pack of %d elements of %s", count, og_type_name(type));
+        m_fail(k, "a vector of %d elements of %s", count, og_type_name(type));
         count = 1;
     }
-    return (struct m_pack){.type = type, .count = count};
+    return (struct m_vector){.type = type, .count = count};
 }
 
-// A word of the pack in which every element is the lowest one of `word`.
-static m_value repeated(struct m_kernel *k, const struct m_pack *pack, m_value word) {
-    if (word_type(pack) == OPGEN_I32 && word.type != OPGEN_I32)
-        return m_widen(k, access_type(pack), word, 0);
-    if (elements_per_word(pack) == 1)
+// A word of the vector in which every element is the lowest one of `word`.
+static m_value repeated(struct m_kernel *k, const struct m_vector *vector, m_value word) {
+    if (word_type(vector) == OPGEN_I32 && word.type != OPGEN_I32)
+        return m_widen(k, access_type(vector), word, 0);
+    if (elements_per_word(vector) == 1)
         return word;
-    uint64_t mask = og_type_mask(pack->type);
+    uint64_t mask = og_type_mask(vector->type);
     if (word.kind == M_CONSTANT)
         return m_bits(OPGEN_U32, (word.bits & mask) * (UINT32_MAX / mask));
-    return m_permute(k, word, m_u32(0), og_type_size(pack->type) == 1 ? 0x0000 : 0x1010);
+    return m_permute(k, word, m_u32(0), og_type_size(vector->type) == 1 ? 0x0000 : 0x1010);
 }
 
-struct m_pack m_pack_variable(struct m_kernel *k, opgen_type type, int count, uint64_t bits) {
-    struct m_pack pack = empty_pack(k, type, count);
-    m_value word = repeated(k, &pack, m_bits(is_narrow(type) ? OPGEN_U32 : type, bits));
-    for (int i = 0; i < word_count(&pack); i++)
-        pack.words[i] = m_variable(k, word);
-    return pack;
+struct m_vector m_vector_variable(struct m_kernel *k, opgen_type type, int count, uint64_t bits) {
+    struct m_vector vector = empty_vector(k, type, count);
+    m_value word = repeated(k, &vector, m_bits(is_narrow(type) ? OPGEN_U32 : type, bits));
+    for (int i = 0; i < word_count(&vector); i++)
+        vector.words[i] = m_variable(k, word);
+    return vector;
 }
 
-void m_pack_fill(struct m_kernel *k, const struct m_pack *pack, const struct m_pack *single) {
-    m_value word = repeated(k, pack, single->words[0]);
-    for (int i = 0; i < word_count(pack); i++)
-        m_assign(k, pack->words[i], word);
+void m_vector_fill(struct m_kernel *k, const struct m_vector *vector,
+                   const struct m_vector *single) {
+    m_value word = repeated(k, vector, single->words[0]);
+    for (int i = 0; i < word_count(vector); i++)
+        m_assign(k, vector->words[i], word);
 }
 
-void m_pack_join(struct m_kernel *k, const struct m_pack *pack, const struct m_pack *singles) {
-    int per_word = elements_per_word(pack);
-    for (int i = 0; i < word_count(pack); i++) {
+void m_vector_join(struct m_kernel *k, const struct m_vector *vector,
+                   const struct m_vector *singles) {
+    int per_word = elements_per_word(vector);
+    for (int i = 0; i < word_count(vector); i++) {
         m_value words[WORD_BYTES] = {0};
         for (int j = 0; j < per_word; j++)
             words[j] = singles[i * per_word + j].words[0];
-        m_assign(k, pack->words[i], m_join(k, words, per_word, og_type_size(pack->type)));
+        m_assign(k, vector->words[i], m_join(k, words, per_word, og_type_size(vector->type)));
     }
 }
 
-m_value m_unpack(struct m_kernel *k, const struct m_pack *pack, int index) {
-    int per_word = elements_per_word(pack);
-    m_value word = pack->words[index / per_word];
-    if (!is_narrow(pack->type) || word.type == OPGEN_I32)
-        return m_cast(k, og_type_wide(pack->type), word);
-    return m_widen(k, pack->type, word, index % per_word);
+m_value m_unpack(struct m_kernel *k, const struct m_vector *vector, int index) {
+    int per_word = elements_per_word(vector);
+    m_value word = vector->words[index / per_word];
+    if (!is_narrow(vector->type) || word.type == OPGEN_I32)
+        return m_cast(k, og_type_wide(vector->type), word);
+    return m_widen(k, vector->type, word, index % per_word);
 }
 
-struct m_pack m_pack(struct m_kernel *k, opgen_type type, int count, const m_value *values) {
-    struct m_pack pack = empty_pack(k, type, count);
-    for (int i = 0; i < pack.count; i++)
+struct m_vector m_pack(struct m_kernel *k, opgen_type type, int count, const m_value *values) {
+    struct m_vector vector = empty_vector(k, type, count);
+    for (int i = 0; i < vector.count; i++)
         if (og_type_is_float(values[i].type) != og_type_is_float(type) ||
             m_class_of(values[i].type) != m_class_of(type))
             m_fail(k, "%s packed as %s", og_type_name(values[i].type), og_type_name(type));
-    int per_word = elements_per_word(&pack);
-    for (int i = 0; i < word_count(&pack); i++)
-        pack.words[i] = is_narrow(type) ? m_narrow(k, type, per_word, values + i * per_word)
-                                        : m_retype(type, m_copy(k, values[i]));
-    return pack;
+    int per_word = elements_per_word(&vector);
+    for (int i = 0; i < word_count(&vector); i++)
+        vector.words[i] = is_narrow(type) ? m_narrow(k, type, per_word, values + i * per_word)
+                                          : m_retype(type, m_copy(k, values[i]));
+    return vector;
 }
 
 // ---- Loads and stores
@@ -124,11 +126,11 @@ static void add_address(struct m_kernel *k, struct m_instruction *instruction,
     m_add_operand(k, instruction, m_bits(OPGEN_I32, (uint64_t)(int64_t)(address.offset + more)));
 }
 
-static void move_pack(struct m_kernel *k, enum m_opcode opcode, const struct m_pack *pack,
-                      struct m_address address, m_value guard) {
-    int accesses = (pack_bytes(pack) + WIDEST_ACCESS - 1) / WIDEST_ACCESS;
-    int length = word_count(pack) / accesses;
-    opgen_type type = access_type(pack);
+static void move_vector(struct m_kernel *k, enum m_opcode opcode, const struct m_vector *vector,
+                        struct m_address address, m_value guard) {
+    int accesses = (vector_bytes(vector) + WIDEST_ACCESS - 1) / WIDEST_ACCESS;
+    int length = word_count(vector) / accesses;
+    opgen_type type = access_type(vector);
     address = in_space(k, address, address.space);
     for (int i = 0; i < accesses && !m_is_constant(guard, 0); i++) {
         struct m_instruction *instruction = m_emit(k, opcode, type, guard);
@@ -140,59 +142,59 @@ static void move_pack(struct m_kernel *k, enum m_opcode opcode, const struct m_p
             add_address(k, instruction, address, i * WIDEST_ACCESS);
         for (int j = 0; j < length; j++)
             m_add_operand(k, instruction,
-                          m_retype(m_integer_like(type, false), pack->words[i * length + j]));
+                          m_retype(m_integer_like(type, false), vector->words[i * length + j]));
         if (opcode == MI_LOAD)
             add_address(k, instruction, address, i * WIDEST_ACCESS);
     }
 }
 
-void m_load_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
-                 m_value guard) {
+void m_load_vector(struct m_kernel *k, const struct m_vector *variables, struct m_address address,
+                   m_value guard) {
     m_value first = variables->words[0];
     if (first.kind != M_REGISTER || !k->registers.items[first.bits].is_variable)
-        m_fail(k, "a load into what is no pack of variables");
-    move_pack(k, MI_LOAD, variables, address, guard);
+        m_fail(k, "a load into what is no vector of variables");
+    move_vector(k, MI_LOAD, variables, address, guard);
 }
 
-void m_store_pack(struct m_kernel *k, const struct m_pack *pack, struct m_address address,
-                  m_value guard) {
-    move_pack(k, MI_STORE, pack, address, guard);
+void m_store_vector(struct m_kernel *k, const struct m_vector *vector, struct m_address address,
+                    m_value guard) {
+    move_vector(k, MI_STORE, vector, address, guard);
 }
 
-// A pack of one element in a fresh register, which the next instruction must write.
-static struct m_pack fresh_single(struct m_kernel *k, opgen_type type) {
-    struct m_pack single = {.type = type, .count = 1};
+// A vector of one element in a fresh register, which the next instruction must write.
+static struct m_vector fresh_single(struct m_kernel *k, opgen_type type) {
+    struct m_vector single = {.type = type, .count = 1};
     single.words[0] = m_new_register(k, word_type(&single));
     return single;
 }
 
-void m_gather_pack(struct m_kernel *k, const struct m_pack *variables, struct m_address address,
-                   m_value step) {
-    struct m_pack singles[M_MAX_WORDS];
+void m_gather_vector(struct m_kernel *k, const struct m_vector *variables, struct m_address address,
+                     m_value step) {
+    struct m_vector singles[M_MAX_WORDS];
     for (int i = 0; i < variables->count; i++) {
         struct m_address at = address;
         at.base = m_mad(k, step, m_u32((uint32_t)i), address.base);
         singles[i] = fresh_single(k, variables->type);
-        move_pack(k, MI_LOAD, &singles[i], at, M_ALWAYS);
+        move_vector(k, MI_LOAD, &singles[i], at, M_ALWAYS);
     }
-    m_pack_join(k, variables, singles);
+    m_vector_join(k, variables, singles);
 }
 
 m_value m_load(struct m_kernel *k, opgen_type type, struct m_address address, m_value guard) {
-    struct m_pack single =
-        guard.kind == M_NOTHING ? fresh_single(k, type) : m_pack_variable(k, type, 1, 0);
-    move_pack(k, MI_LOAD, &single, address, guard);
+    struct m_vector single =
+        guard.kind == M_NOTHING ? fresh_single(k, type) : m_vector_variable(k, type, 1, 0);
+    move_vector(k, MI_LOAD, &single, address, guard);
     return m_unpack(k, &single, 0);
 }
 
 void m_store(struct m_kernel *k, opgen_type type, m_value value, struct m_address address,
              m_value guard) {
-    struct m_pack single = m_pack(k, type, 1, &value);
-    m_store_pack(k, &single, address, guard);
+    struct m_vector single = m_pack(k, type, 1, &value);
+    m_store_vector(k, &single, address, guard);
 }
 
 m_value m_param(struct m_kernel *k, opgen_type type, int offset, m_value index) {
-    struct m_pack single = fresh_single(k, type);
+    struct m_vector single = fresh_single(k, type);
     struct m_address address = {.offset = offset};
     if (index.kind == M_REGISTER) {
         m_value base = m_compute(k, MI_PARAM_BASE, OPGEN_U64, M_ALWAYS, M_ALWAYS, M_ALWAYS);

@@ -43,9 +43,9 @@ static void every_code_and_every_tie_of_each_format(void **state) {
     }
 }
 
-static void packs_hold_their_elements(void **state) {
+static void vectors_hold_their_elements(void **state) {
     (void)state;
-    run_each_type(packs_probe, false);
+    run_each_type(vectors_probe, false);
 }
 
 static void threads_work_together(void **state) {
@@ -73,7 +73,7 @@ int main(void) {
         cmocka_unit_test(constant_divisors_give_exact_quotients),
         cmocka_unit_test(casts_round_once_and_saturate),
         cmocka_unit_test(every_code_and_every_tie_of_each_format),
-        cmocka_unit_test(packs_hold_their_elements),
+        cmocka_unit_test(vectors_hold_their_elements),
         cmocka_unit_test(threads_work_together),
         cmocka_unit_test(the_passes_keep_what_a_program_computes),
     };

@@ -118,9 +118,9 @@ static void a_repeat_is_shared_until_an_operand_changes(void **state) {
 static int initialisations_left(bool guarded) {
     struct m_kernel *k = new_kernel(80);
     m_value guard = guarded ? load(k, OPGEN_BOOL) : M_ALWAYS;
-    struct m_pack pack = m_pack_variable(k, OPGEN_F32, 4, 0);
-    m_load_pack(k, &pack, somewhere(k), guard);
-    keep(k, m_add(k, m_unpack(k, &pack, 0), m_unpack(k, &pack, 3)));
+    struct m_vector vector = m_vector_variable(k, OPGEN_F32, 4, 0);
+    m_load_vector(k, &vector, somewhere(k), guard);
+    keep(k, m_add(k, m_unpack(k, &vector, 0), m_unpack(k, &vector, 3)));
     finish(k);
     return count(k, MI_MOV);
 }

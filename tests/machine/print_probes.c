@@ -15,7 +15,7 @@ static void print_module(int arch) {
     struct text kernels = {.arena = &arena}, header = {.arena = &arena};
     int version = 0;
     for (opgen_type type = OPGEN_F16; (int)type < OG_TYPE_END; type++) {
-        add(&kernels, &version, packs_probe(&arena, arch, type));
+        add(&kernels, &version, vectors_probe(&arena, arch, type));
         if (type == og_type_wide(type)) {
             add(&kernels, &version, operators_probe(&arena, arch, type));
             add(&kernels, &version, casts_probe(&arena, arch, type));

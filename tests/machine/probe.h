@@ -57,7 +57,7 @@ struct probe *operators_probe(struct arena *arena, int arch, opgen_type type); /
 struct probe *divisors_probe(struct arena *arena, int arch, opgen_type type);  // of a wide type
 struct probe *casts_probe(struct arena *arena, int arch, opgen_type type);     // from a wide type
 struct probe *format_probe(struct arena *arena, int arch, opgen_type format);
-struct probe *packs_probe(struct arena *arena, int arch, opgen_type type);
+struct probe *vectors_probe(struct arena *arena, int arch, opgen_type type);
 struct probe *threads_probe(struct arena *arena, int arch);
 struct probe *program_probe(struct arena *arena, int arch, uint64_t seed);
 

@@ -108,7 +108,8 @@ static void build(struct builder *builder, int first, int end) {
         else if (s->kind == ACCUMULATE)
             m_assign(k, *target, m_apply(k, s->op, a, b, M_ALWAYS));
         else if (s->kind == LOAD_IF)
-            m_load_pack(k, &(struct m_pack){a.type, 1, {*target}}, builder->loaded, m_lt(k, a, b));
+            m_load_vector(k, &(struct m_vector){a.type, 1, {*target}}, builder->loaded,
+                          m_lt(k, a, b));
         else if (s->kind == IF)
             build_if(builder, i, m_lt(k, a, b));
         else

@@ -36,7 +36,7 @@ static void expect_exchange(struct probe *p, int count, bool asynchronous) {
     m_value lane = m_special(k, M_THREAD_ID), base = m_shared_base(k);
     struct m_address global = probe_column(p, NULL, OPGEN_U32, count, bits);
     struct m_address shared = {.space = M_SHARED, .base = m_mad(k, lane, m_u32(PROBE_CELL), base)};
-    struct m_pack pack = m_pack_variable(k, OPGEN_U32, count, 0);
+    struct m_vector vector = m_vector_variable(k, OPGEN_U32, count, 0);
     m_prefetch_l2(k, global, M_ALWAYS);
     if (asynchronous) {
         m_value policy = count > 4 ? m_cache_policy(k, m_bits(OPGEN_BOOL, 1)) : M_ALWAYS;
@@ -45,20 +45,20 @@ static void expect_exchange(struct probe *p, int count, bool asynchronous) {
         m_await_copies(k, 0, M_ALWAYS);
     } else {
         global.cache = count > 1 ? M_CACHE_STREAM : M_CACHE_L2;
-        m_load_pack(k, &pack, global, M_ALWAYS);
-        m_store_pack(k, &pack, shared, M_ALWAYS);
+        m_load_vector(k, &vector, global, M_ALWAYS);
+        m_store_vector(k, &vector, shared, M_ALWAYS);
     }
     m_barrier(k);
     shared.base = m_mad(k, m_xor(k, lane, m_u32(PROBE_BLOCK - 1)), m_u32(PROBE_CELL), base);
-    m_load_pack(k, &pack, shared, M_ALWAYS);
+    m_load_vector(k, &vector, shared, M_ALWAYS);
     struct m_address out = probe_column(p, "an exchanged word", OPGEN_U32, count, expected);
     out.cache = global.cache;
-    m_store_pack(k, &pack, out, M_ALWAYS);
+    m_store_vector(k, &vector, out, M_ALWAYS);
     m_barrier(k);
 }
 
-// A pack of 64 bytes goes to shared memory and back, and is checked in each of its four accesses.
-static void expect_long_pack(struct probe *p, opgen_type type) {
+// A vector of 64 bytes goes to shared memory and back, and is checked in each of its four accesses.
+static void expect_long_vector(struct probe *p, opgen_type type) {
     struct m_kernel *k = p->k;
     int count = 64 / og_type_size(type);
     m_value values[M_MAX_WORDS], lane = m_special(k, M_THREAD_ID);
@@ -66,14 +66,15 @@ static void expect_long_pack(struct probe *p, opgen_type type) {
         values[i] = m_cast(k, type, m_add(k, p->thread, m_u32((uint32_t)i)));
     struct m_address end = {.space = M_SHARED, .offset = -64};
     end.base = m_mad(k, lane, m_u32(64), m_add(k, m_shared_base(k), m_u32(64)));
-    struct m_pack pack = m_pack(k, type, count, values), back = m_pack_variable(k, type, count, 0);
-    m_store_pack(k, &pack, end, M_ALWAYS);
-    m_load_pack(k, &back, end, M_ALWAYS);
+    struct m_vector vector = m_pack(k, type, count, values),
+                    back = m_vector_variable(k, type, count, 0);
+    m_store_vector(k, &vector, end, M_ALWAYS);
+    m_load_vector(k, &back, end, M_ALWAYS);
     for (int i = 0; i < count; i += 3) {
         uint64_t *expected = probe_values(p, 1);
         for (int t = 0; t < THREADS; t++)
             expected[t] = og_bits_from_double(type, t + i);
-        probe_expect(p, "an element of a long pack", m_unpack(k, &back, i), expected);
+        probe_expect(p, "an element of a long vector", m_unpack(k, &back, i), expected);
     }
 }
 
@@ -162,8 +163,8 @@ struct probe *threads_probe(struct arena *arena, int arch) {
         expect_exchange(p, count, false);
         expect_exchange(p, count, arch >= 80);
     }
-    expect_long_pack(p, OPGEN_F32);
-    expect_long_pack(p, OPGEN_I64);
+    expect_long_vector(p, OPGEN_F32);
+    expect_long_vector(p, OPGEN_I64);
     expect_counters(p);
     expect_ballots_and_sums(p);
     expect_approximations(p);

@@ -1,4 +1,4 @@
-// Probes of operators, casts and packs, and the values that they are tried on.
+// Probes of operators, casts and vectors, and the values that they are tried on.
 #include "probe.h"
 
 #include <float.h>
@@ -251,19 +251,19 @@ struct probe *format_probe(struct arena *arena, int arch, opgen_type format) {
     return p;
 }
 
-// ---- Packs
+// ---- Vectors
 
 static uint64_t widened(opgen_type type, uint64_t bits) {
     return og_bits_convert(type, og_type_wide(type), bits);
 }
 
-static void expect_elements(struct probe *p, const char *what, const struct m_pack *pack,
+static void expect_elements(struct probe *p, const char *what, const struct m_vector *vector,
                             const uint64_t *bits) {
-    for (int i = 0; i < pack->count; i++) {
+    for (int i = 0; i < vector->count; i++) {
         uint64_t *expected = probe_values(p, 1);
         for (int t = 0; t < p->threads; t++)
-            expected[t] = widened(pack->type, bits[t * pack->count + i]);
-        probe_expect(p, what, m_unpack(p->k, pack, i), expected);
+            expected[t] = widened(vector->type, bits[t * vector->count + i]);
+        probe_expect(p, what, m_unpack(p->k, vector, i), expected);
     }
 }
 
@@ -283,9 +283,9 @@ static void expect_guarded_load(struct probe *p, opgen_type type, int count) {
     for (int i = 0; i < p->threads * count; i++)
         expected[i] = i / count % 3 ? bits[i] : initial;
     m_value guard = m_cast(p->k, OPGEN_BOOL, m_apply(p->k, OG_REM, p->thread, m_u32(3), M_ALWAYS));
-    struct m_pack pack = m_pack_variable(p->k, type, count, initial);
-    m_load_pack(p->k, &pack, probe_column(p, NULL, type, count, bits), guard);
-    expect_elements(p, "a loaded element", &pack, expected);
+    struct m_vector vector = m_vector_variable(p->k, type, count, initial);
+    m_load_vector(p->k, &vector, probe_column(p, NULL, type, count, bits), guard);
+    expect_elements(p, "a loaded element", &vector, expected);
 }
 
 static void expect_packing(struct probe *p, opgen_type type, int count) {
@@ -300,15 +300,17 @@ static void expect_packing(struct probe *p, opgen_type type, int count) {
             repeated[t * count + i] = expected[t * count];
         }
     }
-    struct m_pack pack = m_pack(p->k, type, count, values);
-    m_store_pack(p->k, &pack, probe_column(p, "a packed element", type, count, expected), M_ALWAYS);
-    struct m_pack single = m_pack(p->k, type, 1, values);
-    pack = m_pack_variable(p->k, type, count, 0);
-    m_pack_fill(p->k, &pack, &single);
-    m_store_pack(p->k, &pack, probe_column(p, "a filled element", type, count, repeated), M_ALWAYS);
+    struct m_vector vector = m_pack(p->k, type, count, values);
+    m_store_vector(p->k, &vector, probe_column(p, "a packed element", type, count, expected),
+                   M_ALWAYS);
+    struct m_vector single = m_pack(p->k, type, 1, values);
+    vector = m_vector_variable(p->k, type, count, 0);
+    m_vector_fill(p->k, &vector, &single);
+    m_store_vector(p->k, &vector, probe_column(p, "a filled element", type, count, repeated),
+                   M_ALWAYS);
     if (count == 1) {
         expect_elements(p, "a lone packed element", &single, expected);
-        expect_elements(p, "a lone filled element", &pack, expected);
+        expect_elements(p, "a lone filled element", &vector, expected);
     }
 }
 
@@ -331,7 +333,7 @@ static void expect_params(struct probe *p, opgen_type type) {
     probe_expect(p, "an indexed parameter", m_param(p->k, type, 16, index), indexed);
 }
 
-struct probe *packs_probe(struct arena *arena, int arch, opgen_type type) {
+struct probe *vectors_probe(struct arena *arena, int arch, opgen_type type) {
     struct probe *p = probe_new(arena, arena_printf(arena, "packs_%s", og_type_name(type)), arch,
                                 4 * PROBE_BLOCK);
     for (int count = 1; count * og_type_size(type) <= PROBE_CELL; count *= 2) {
