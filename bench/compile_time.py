@@ -12,6 +12,7 @@ from pathlib import Path
 
 OPS = Path(__file__).resolve().parent.parent / "ops"
 COUNTS = (1, 10, 30)
+SMALL_OP = "op g#(x: f16[N, C]) -> (y: f16[N, C]) { y = f0(x) - sum(x over C); }"
 
 # The bodies of the library's largest ops, from a# to a@.
 LAYERS = {
@@ -41,18 +42,18 @@ def growing() -> Iterator[tuple[str, str]]:
             yield f"{name} x {count}", chain(layer, count)
     for count in COUNTS:
         yield f"gradient x {count}", chain(LAYERS["batch-norm"], count) + "grad g of f(x);"
+    yield "largest file", "fn f0(v) = v;" + repeated(SMALL_OP, 1100)
 
 
 def excessive() -> Iterator[tuple[str, str]]:
-    op = "op g#(x: f16[N, C]) -> (y: f16[N, C]) { y = f0(x) - sum(x over C); }"
     doubling = "fn f#(v) = f@(v) + f@(v + 1);"
     grad, grads = "grad g of f(x);", repeated("grad g# of f(x);", 50000)
     yield "limit: bytes", " " * 50_000_000
     yield "limit: nesting", "fn f(v) = " + "(" * 2_000_000
     yield "limit: terms", "fn f(v) = v" + "+v" * 1_000_000
     yield "limit: calls", repeated("fn f#(v) = f@(v);", 70000)
-    yield "limit: inlining", repeated(doubling, 99) + "fn f99(v) = v;" + repeated(op, 1)
-    yield "limit: steps", repeated(doubling, 12) + "fn f12(v) = v;" + repeated(op, 20000)
+    yield "limit: inlining", repeated(doubling, 99) + "fn f99(v) = v;" + repeated(SMALL_OP, 1)
+    yield "limit: steps", repeated(doubling, 12) + "fn f12(v) = v;" + repeated(SMALL_OP, 20000)
     yield "limit: gradients", chain("a@ = a# * x + 1;", 3000) + grads
     yield "limit: parameters", f"op f({repeated('a#: f32[N],', 100000)}) {{}}"
     yield "limit: types", f"op f<{repeated('T#: number,', 8)}>() {{}}"
@@ -61,7 +62,7 @@ def excessive() -> Iterator[tuple[str, str]]:
     yield "limit: one gradient", chain("a@ = a# * sum(a# * x over C) + a#;", 6000, "f64") + grad
     yield "limit: reductions", chain("a@ = a# + sum(x + # over C);", 8000, "f64")
     yield "limit: op's instructions", chain("a@ = pow(a#, x);", 19000, "f64")
-    yield "limit: file's instructions", "fn f0(v) = v;" + repeated(op, 20000)
+    yield "limit: file's instructions", "fn f0(v) = v;" + repeated(SMALL_OP, 20000)
 
 
 def measure(opgen: str, text: str) -> str:
