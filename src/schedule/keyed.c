@@ -9,7 +9,7 @@ enum {
     LIMB_BITS = 27,     // of a fixed-point term, so that 2^36 of them add up within an i64
     LEAST_ROW_BITS = 4, // rows of 16 elements repay a sort of their keys
     COUNT_BITS = 31,
-    MOST_COMPARED_BITS = 6, // a bin compares itself with up to 64 keys
+    MOST_COMPARED_BITS = 5, // a bin compares itself with up to 32 keys
     MOST_DISTINCT_BITS = 4, // or with 16, if they differ and so need only one table
 };
 

@@ -369,6 +369,12 @@ static void list_for_map(struct lister *l) {
 
 // ---- Reductions
 
+// Costly elements gain most from being computed once, though fewer of them fit in a chunk.
+static void let_last_shrink(struct lister *l) {
+    if (l->bodies.list.count)
+        l->bodies.list.items[l->bodies.list.count - 1]->nest.is_rigid = false;
+}
+
 // Short rows stay in registers. Crosswise sums take half of those, and a row that is read once
 // gains only if it is shorter than a loop's chunk.
 static void list_in_registers(struct lister *l, og_axis_set along) {
@@ -384,11 +390,10 @@ static void list_in_registers(struct lister *l, og_axis_set along) {
         int most = l->vector * l->item > 2 ? 32 : 16;
         for (int quarters = 4; quarters >= (kernel->has_siblings ? 4 : 2); quarters--)
             add_in_registers(l, kept, along, l->vector, most * quarters / 4);
-        // Costly elements gain most from being computed once, so the least of these may shrink.
-        if (l->bodies.list.count)
-            l->bodies.list.items[l->bodies.list.count - 1]->nest.is_rigid = false;
+        let_last_shrink(l);
         if (has_singles)
             add_in_registers(l, kept, 0, 1, SCALAR_UNROLL);
+        let_last_shrink(l);
         if (has_singles && !kernel->has_siblings)
             add_in_registers(l, kept, 0, 1, SCALAR_UNROLL / 4);
     } else if (kept && !kernel->has_siblings && !kernel->group_axes && !l->moving) {

@@ -85,9 +85,12 @@ static void choose_direction(const struct strategy *strategy, int step) {
 static void describe_kernel(const struct schedule *schedule, const struct strategy *strategy,
                             struct kernel *kernel) {
     kernel->is_essential = !schedule->strategies.count && !schedule->method;
-    for (int at = 0; at < strategy->steps.count; at++)
+    for (int at = 0; at < strategy->steps.count; at++) {
+        const struct kernel *other = strategy->steps.items[at];
+        bool is_minor = other->axes != kernel->axes && !(other->axes & ~kernel->axes);
         kernel->has_siblings |=
-            strategy->steps.items[at] != kernel && strategy->steps.items[at]->reductions.count;
+            other != kernel && other->reductions.count && !(is_minor && kernel->reductions.count);
+    }
 }
 
 static struct excess add_strategy(struct schedule *schedule, const struct recipe *recipe) {
