@@ -9,8 +9,9 @@
 
 enum { SCRATCH_BYTES = 16 << 20 }; // a temporary may always be this large
 
-// A strategy with a temporary that is larger than every tensor comes after all others.
-#define OVERSIZE_COST 1e30
+// A strategy with a temporary that is larger than every tensor comes after all others. This is
+// small enough for a double to tell two such strategies apart.
+#define OVERSIZE_COST 1e13
 
 // Too large for a caller's stack.
 struct og_search {

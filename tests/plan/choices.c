@@ -262,6 +262,21 @@ static void a_ranking_reduces_in_its_threads_only_to_save_memory(void **state) {
     og_launches_free(&many_pairs);
 }
 
+static void strategies_that_both_need_a_large_table_are_still_compared(void **state) {
+    (void)state;
+    const int64_t x_shape[] = {512, 1 << 17}, at_shape[] = {512, 1024};
+    opgen_tensor x = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, 2, x_shape),
+                 at = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, at_shape),
+                 y = opgen_contiguous((void *)((uintptr_t)3 << 40), OPGEN_F16, 2, x_shape);
+    struct og_preview preview;
+    assert_ok(preview_source("op f(x: f16[N, V], at: i32[N, K]) -> (y: f16[N, V]) "
+                             "{ y = x * sum(x over V) + sum(1 over K into V = at); }",
+                             ARGS(NAMED(x), NAMED(at), NAMED(y)), &preview));
+    for (int i = 0; i < preview.launches.count; i++) // No thread sums a whole row.
+        assert_true(preview.launches.items[i].grid * preview.launches.items[i].block > 4096);
+    og_launches_free(&preview.launches);
+}
+
 static void a_few_long_columns_are_scanned_by_teams(void **state) {
     (void)state;
     for (int64_t columns = 1; columns <= 9; columns++) {
@@ -288,6 +303,7 @@ int main(void) {
         cmocka_unit_test(omitted_outputs_drop_their_kernels),
         cmocka_unit_test(huge_sizes_are_exact_or_refused),
         cmocka_unit_test(states_and_bins_are_not_stored),
+        cmocka_unit_test(strategies_that_both_need_a_large_table_are_still_compared),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };
