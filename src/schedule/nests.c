@@ -87,17 +87,19 @@ static bool is_superseded(const struct lister *l, const struct nest *nest) {
 }
 
 // Every kernel has one nest whatever its size. Where the kernel is optional, that one has no tile.
+// Where it is not, that one serves rows of any length, unless methods need the room.
 static bool is_first(const struct lister *l, const struct nest *nest) {
     for (int i = 0; i < l->bodies.list.count; i++)
         if (l->bodies.list.items[i]->priority == NEEDED)
             return false;
-    return nest->tiling == 1 || l->kernel->is_essential || l->schedule->method;
+    if (l->kernel->is_essential)
+        return !nest->in_registers || !l->kernel->reductions.count || l->schedule->next;
+    return nest->tiling == 1 || l->schedule->method;
 }
 
-// An op that names every axis seldom meets a layout other than the one that it declares. That
-// matters where several kernels share its room.
+// An op that names every axis seldom meets a layout other than the one that it declares.
 static bool keeps_to_its_layout(const struct lister *l) {
-    return (l->whole || l->shares_elements || l->lies_across_rows) && l->kernel->has_siblings &&
+    return (l->whole || l->shares_elements || l->lies_across_rows) &&
            !has_group(l->schedule, l->kernel->axes);
 }
 

@@ -77,7 +77,7 @@ struct kernel {
     bool adds_parts;     // it finishes another kernel's crosswise sums
     bool is_essential;   // some call may have no other way to run
     bool saves_memory;   // without it, some call may need a temporary beyond any tensor's size
-    bool has_siblings;   // its op has other kernels that reduce, and not only over its own results
+    bool has_siblings;   // other kernels reduce, and not only its results, so it must spare code
     bool runs_backwards; // it starts on what an earlier kernel left in the L2 cache
 
     // A routine has no reductions or stores. It *takes* the values of its elements, along `list`,
