@@ -287,13 +287,14 @@ opgen_status og_plan_order(struct og_planning *planning, struct og_nest *nest) {
                             .length = nest->counts[OG_LOOP_TABLE],
                             .kept = og_size_of(planning, kernel->order.into)};
     og_reserve_temporaries(planning, kernel);
-    if (o.rows < 1 || o.kept < 1 || o.kept > o.length || !o.order->rank_bits ||
-        !o.order->weight_words)
-        return OPGEN_OK; // A requirement refuses such a call, unless it stores nothing.
-    if (kernel->family == OG_RANKING)
-        return (o.order->bins ? plan_keys_of_bins : plan_ranking)(&o);
+    if (o.rows < 1 || o.kept < 1 || !o.order->rank_bits || !o.order->weight_words)
+        return OPGEN_OK;
+    if (kernel->family == OG_RANKING) // A requirement refuses a call that keeps too many.
+        return o.kept > o.length ? OPGEN_OK
+                                 : (o.order->bins ? plan_keys_of_bins : plan_ranking)(&o);
+    // No output holds a cutoff of no values, but a kernel that has other work may still read it.
     int64_t lanes = lanes_for(&o, og_order_items(o.order));
-    if (lanes > OG_WARP || varied(&o, 0, 0, 1))
+    if (lanes > OG_WARP || (o.length && varied(&o, 0, 0, 1)))
         return plan_select(&o);
     return launch_whole_rows(&o, OG_BISECT_STAGE, lanes);
 }
