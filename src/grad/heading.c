@@ -12,6 +12,14 @@ static void write_declared_type(struct text *out, const struct ast_expr *type) {
     text_put(out, ")");
 }
 
+// A shape cannot fix an extent that the caller passes.
+static bool is_passed(const struct og_signature *signature, int axis) {
+    for (int i = 0; i < signature->param_count; i++)
+        if (signature->params[i].kind == OG_SIZE && signature->params[i].axis == axis)
+            return true;
+    return false;
+}
+
 static void write_shape(const struct writer *w, const struct og_param *tensor) {
     text_put(w->out, "[");
     for (int d = 0; d < tensor->dimension_count; d++) {
@@ -20,7 +28,7 @@ static void write_shape(const struct writer *w, const struct og_param *tensor) {
         for (int i = 0; i < dimension->factor_count; i++) {
             const struct og_axis *axis = &w->signature->axes[dimension->factors[i]];
             text_put(w->out, i ? " * " : "");
-            if (axis->fixed == OG_NONE)
+            if (axis->fixed == OG_NONE || is_passed(w->signature, dimension->factors[i]))
                 text_printf(w->out, "%s%s", axis->name, axis->group ? "..." : "");
             else
                 text_printf(w->out, dimension->factor_count > 1 ? "(%s = %lld)" : "%s = %lld",

@@ -190,6 +190,21 @@ static void write_requirement(struct printer *p, struct writer *w,
     text_put(w->out, "\";\n");
 }
 
+// The values that --set has fixed are constants in the body, so the op must refuse any others.
+static void write_settings(struct writer *w) {
+    for (int i = 0; i < w->signature->param_count; i++) {
+        const struct og_param *param = &w->signature->params[i];
+        const struct og_axis *axis =
+            param->kind == OG_SIZE ? &w->signature->axes[param->axis] : NULL;
+        if (!(axis ? axis->set : param->set))
+            continue;
+        text_printf(w->out, "    require %s == ", param->name);
+        write_literal(w, axis ? OPGEN_I64 : param->type,
+                      axis ? (uint64_t)axis->fixed : param->set_bits);
+        text_printf(w->out, ", \"the op was derived for another %s\";\n", param->name);
+    }
+}
+
 // The op takes all the forward's inputs. Naming one that it does not read spares a warning.
 static void write_unread(struct writer *w, const struct ir_instance *instance) {
     bool read[OG_MAX_PARAMS] = {false};
@@ -212,6 +227,7 @@ static const char *definition_of(struct printer *p, const struct ir_instance *in
     const struct ir_graph *graph = &instance->graph;
     write_params(&out, instance);
     text_put(&out, " {\n");
+    write_settings(&w);
     write_extents(p, &w);
     for (int i = 0; i < w.signature->requirement_count; i++)
         write_requirement(p, &w, &w.signature->requirements[i]);
@@ -226,7 +242,15 @@ static const char *definition_of(struct printer *p, const struct ir_instance *in
     return text_string(&out);
 }
 
-// One op if its text is the same in all these types; else one for each, named after them.
+static bool have_same_types(const struct og_signature *a, const struct og_signature *b) {
+    for (int t = 0; t < a->type_count; t++)
+        if (a->types[t].type != b->types[t].type)
+            return false;
+    return true;
+}
+
+// One op if its text is the same in all these instances. Else one for each, named after its types,
+// and numbered where only set values tell them apart.
 static void print_op(struct printer *p, struct ir_instance *const *instances, int count) {
     struct text *out = p->out;
     const char **definitions = ARENA_ARRAY(out->arena, const char *, count);
@@ -240,6 +264,11 @@ static void print_op(struct printer *p, struct ir_instance *const *instances, in
         text_printf(out, "%sop %s", out->length ? "\n" : "", signature->name);
         for (int t = 0; t < signature->type_count && !alike; t++)
             text_printf(out, "_%s", og_type_name(signature->types[t].type));
+        int namesakes = 0;
+        for (int earlier = 0; earlier < i; earlier++)
+            namesakes += have_same_types(&instances[earlier]->signature, signature);
+        if (namesakes)
+            text_printf(out, "_%d", namesakes + 1);
         write_type_params(out, instances + i, alike ? count : 1);
         text_put(out, definitions[i]);
     }

@@ -96,6 +96,17 @@ a_huge_derivation_is_refused() {
 FORWARDS='batchnorm:batchnorm layernorm:layernorm rmsnorm:rmsnorm groupnorm:groupnorm
           softmax:softmax activation:swiglu'
 
+printed_source_keeps_the_values_that_were_set() {
+    cat >set.op <<'END'
+op f(x: f32[N], W: size, k: i32) -> (y: f32[N, W]) { y = k * x * x; }
+grad g of f(x);
+END
+    "$OPGEN" set.op --set W=3 --set k=2,-5 --dump grad >printed.op
+    "$OPGEN" plan printed.op --op g_2 x=4 W=3 k=-5 dy=4x3 --device h100 >out
+    "$OPGEN" plan printed.op --op g x=4 W=3 k=-5 dy=4x3 --device h100 2>out && fail "k was taken"
+    contains out 'the op was derived for another k'
+}
+
 printed_source_is_the_same_op() {
     for pair in $FORWARDS; do
         file=$top_srcdir/ops/${pair%:*}.op op=${pair#*:}_vjp
@@ -166,5 +177,6 @@ check every_function_agrees_with_finite_differences every_reduction_agrees_with_
     positions_agree_with_finite_differences ragged_reads_agree_with_finite_differences \
     a_gather_follows_the_window \
     check_tells_of_gradients_that_are_not_finite a_huge_derivation_is_refused \
+    printed_source_keeps_the_values_that_were_set \
     printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones \
     an_only_output_moves_in_vectors_as_a_required_one needless_reads_and_sums_are_spared
