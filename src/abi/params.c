@@ -36,8 +36,10 @@ struct og_layout og_layout_of(const struct og_kernel *kernel, const struct og_va
         struct og_table_layout *table = &layout.tables[i];
         int strides = __builtin_popcountll(table->operands) * table->stride_bytes;
         table->offset = layout.bytes;
+        // Segments need the entries to find the loop's end, even if no operand moves along it.
+        bool has_entries = strides || (i == OG_LOOP_TABLE && form->segmented);
         table->entry_bytes =
-            strides ? (int)sizeof(struct og_table_entry) + (strides + 7) / 8 * 8 : 0;
+            has_entries ? (int)sizeof(struct og_table_entry) + (strides + 7) / 8 * 8 : 0;
         layout.bytes += variant->table_dims * table->entry_bytes;
     }
     int end = layout.parameters = variant->operands_at ? 0 : layout.bytes;
