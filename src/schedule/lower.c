@@ -318,6 +318,8 @@ static void lower_element(struct lowering *l, const struct sink *sink, const str
                           .is_looped = sink->axes & kernel->looped,
                           .is_peeled = site->is_peeled,
                           .is_per_group = !of_row && kernel->group_axes & ~sink->axes};
+    if (!of_row) // A row's guard, such as that of its place in a tile, must reach its columns.
+        store.location.guard = at_element(l->body, store.location.guard);
     value = as_type(l->body, sink->value->type, value);
     store_at(l, store, of_row, place)->values[place] = of_row ? value : at_element(l->body, value);
 }
