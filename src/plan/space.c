@@ -197,6 +197,26 @@ static int64_t leading_stride(const struct og_space *space, const struct og_dim 
     return stride;
 }
 
+// No tensor has an axis such as the J of `x[W = index(J) + 1]`. It is taken to move along the
+// densest axis at which the largest tensor that follows it is indexed.
+static int64_t guessed_pace(const struct og_space *space, const struct og_dim *dim) {
+    int64_t pace = INT64_MAX;
+    double most = 0;
+    OG_EACH_BIT (i, space->memory) {
+        const struct og_operand *operand = &space->kernel->operands[i];
+        if (operand->source != OG_FROM_PARAM || space->bytes[i] <= most ||
+            !(operand->varies & ~operand->axes & og_axis_bit(dim->axis)))
+            continue;
+        most = space->bytes[i];
+        pace = INT64_MAX;
+        OG_EACH_BIT (axis, operand->indexed & ~operand->axes) {
+            int64_t stride = og_abs(og_stride_along(space->planning, operand, axis));
+            pace = stride ? og_min(pace, stride / og_type_size(operand->type)) : pace;
+        }
+    }
+    return pace;
+}
+
 static void reverse_dim(struct og_space *space, struct og_dim *dim) {
     dim->is_reversed = true;
     for (int i = 0; i < space->kernel->operand_count; i++) {
@@ -215,6 +235,8 @@ static void order_dims(struct og_space *space) {
         if (leading_stride(space, &dims[at]) < 0 && !is_scanned(space->kernel, dims[at].axis))
             reverse_dim(space, &dims[at]);
         dims[at].pace = leading_stride(space, &dims[at]);
+        if (dims[at].pace == INT64_MAX)
+            dims[at].pace = guessed_pace(space, &dims[at]);
         struct og_dim dim = dims[at];
         int to = at;
         for (; to > 0 && dims[to - 1].pace >= dim.pace; to--)

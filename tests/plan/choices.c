@@ -277,6 +277,25 @@ static void strategies_that_both_need_a_large_table_are_still_compared(void **st
     og_launches_free(&preview.launches);
 }
 
+static double cost_of_differences(int64_t images, int64_t height) {
+    opgen_tensor x = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F32, 3,
+                                      (int64_t[]){images, height, 512}),
+                 y = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_F32, 0, NULL);
+    struct og_preview preview;
+    assert_ok(preview_source("op f(x: f32[N, H, W]) -> (y: f32[]) { axis I = size(H) - 1; "
+                             "axis J = size(W) - 1; y = sum(x[H = index(I) + 1, W = index(J)] * "
+                             "x[H = index(I), W = index(J) + 1] over N, I, J); }",
+                             ARGS(NAMED(x), NAMED(y)), &preview));
+    double cost = preview.launches.cost;
+    og_launches_free(&preview.launches);
+    return cost;
+}
+
+static void threads_follow_positions_and_not_the_batch(void **state) {
+    (void)state;
+    assert_true(cost_of_differences(64, 512) < 1.2 * cost_of_differences(1, 32768));
+}
+
 static void a_few_long_columns_are_scanned_by_teams(void **state) {
     (void)state;
     for (int64_t columns = 1; columns <= 9; columns++) {
@@ -304,6 +323,7 @@ int main(void) {
         cmocka_unit_test(huge_sizes_are_exact_or_refused),
         cmocka_unit_test(states_and_bins_are_not_stored),
         cmocka_unit_test(strategies_that_both_need_a_large_table_are_still_compared),
+        cmocka_unit_test(threads_follow_positions_and_not_the_batch),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };
