@@ -244,8 +244,9 @@ static void add_scalar(struct lister *l, og_axis_set kept, og_axis_set candidate
     candidates &= candidates == l->innermost ? candidates : ~l->innermost;
     nest.wide = true;
     const struct body *body = wide && !l->is_regular ? lower_nest(l, nest) : NULL;
-    if (body && is_wide(body))
-        add_tiled(l, nest, candidates, false);
+    if (body && is_wide(body)) // Adjacent threads store adjacent records only without a tile.
+        add_tiled(l, nest, candidates,
+                  l->vector == 1 && l->item > 1 && !l->kernel->reductions.count);
     nest.wide = false;
     add_tiled(l, nest, candidates, !l->small_scalars);
     if (l->small_scalars) { // this one serves any scalars
