@@ -70,7 +70,13 @@ def _judge_top_p(a: Arguments, y: Any) -> bool:
     return is_fewest and _agrees(y, kept / mass)
 
 
+def _judge_histogram(a: Arguments, counts: Any) -> bool:
+    """Some of many values lie within a rounding of an edge, so the bins are those of f32."""
+    return _agrees(counts, formula("histogram")(a | {"x": a["x"].float()}))
+
+
 JUDGES: dict[str, Callable[..., bool]] = {
+    "histogram": _judge_histogram,
     "kmeans_assign": _judge_nearest,
     "quant_q8_0": _judge_q8_0,
     "preprocess": _judge_resized,
@@ -78,15 +84,19 @@ JUDGES: dict[str, Callable[..., bool]] = {
 }
 
 
+def _exact(value: Any) -> Any:
+    """A row-major copy. On a GPU, PyTorch 2.11 gets the gradient of a padded average pool wrong for
+    channels-last tensors."""
+    dtype = torch.float64 if value.is_floating_point() else value.dtype
+    return value.to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+
 def is_right(case: Case, call: Callable[[Arguments], Any]) -> tuple[bool, int]:
     """Whether `call` computes the case, and the bytes that it must move."""
     torch.manual_seed(1)
     arguments = make_arguments(case)
     tensors = {name: value for name, value in arguments.items() if torch.is_tensor(value)}
-    exact = arguments | {
-        name: value.to(torch.float64 if value.is_floating_point() else value.dtype, copy=True)
-        for name, value in tensors.items()
-    }
+    exact = arguments | {name: _exact(value) for name, value in tensors.items()}
     outputs = _listed(call(arguments))
     inputs = {name: t for name, t in tensors.items() if not any(t is out for out in outputs)}
     changed = [tensor for name, tensor in inputs.items() if not (tensor == exact[name]).all()]
