@@ -228,13 +228,16 @@ struct node *at_element(struct body *body, struct node *node);
 // The results of a declared reduction, and else 1.
 int state_fields(const struct fold *fold);
 
-// ---- integers.c
+// ---- bounds.c
 
 // Fills in what is known of a new integer.
 void describe_integer(struct body *body, struct node *node);
+bool is_bounded(const struct node *node);
+
+// ---- integers.c
+
 // The i32 that an i64 was widened from, or itself.
 struct node *unwidened(struct node *node);
-bool is_bounded(const struct node *node);
 struct node *integer_node(struct body *body, int64_t number);
 // An operator other than a cast, on operands of `type`. It folds, and narrows what it can.
 struct node *apply_node(struct body *body, enum og_operator op, opgen_type type,

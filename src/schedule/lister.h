@@ -42,6 +42,11 @@ void find_traits(struct lister *l);
 // Only what follows from the tensors, which changes where a nest omits some.
 void measure_tensors(struct lister *l);
 
+// ---- priority.c
+
+// It depends on the nests that are listed before this one.
+enum priority priority_of(const struct lister *l, const struct nest *nest);
+
 // ---- tiling.c
 
 // Bodies with tiles of two along the two axes that save the most, or NULL.

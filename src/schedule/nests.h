@@ -25,6 +25,8 @@ int parameter_bytes(const struct body *body, bool has_every_dim);
 bool is_plain_load(const struct node *node);
 bool has_loops(const struct body *body);
 // Whether every vector is a plain one, which is what peeling needs.
+// Such a thread may read a whole record, as it does a block of quantised weights.
+bool folds_in_thread(const struct body *body);
 bool can_peel(const struct body *body);
 // Those of the nest along which some layout lets every operand move as the body needs it to.
 og_axis_set possible_vector_axes(const struct body *body);

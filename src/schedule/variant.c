@@ -23,6 +23,14 @@ bool has_loops(const struct body *body) {
     return false;
 }
 
+bool folds_in_thread(const struct body *body) {
+    for (int id = 0; id < body->nodes.count; id++)
+        if (body->nodes.items[id]->kind == NODE_FOLD &&
+            body->nodes.items[id]->fold->owner == A_THREAD)
+            return true;
+    return false;
+}
+
 bool can_peel(const struct body *body) {
     for (int id = 0; id < body->nodes.count; id++) {
         const struct node *node = body->nodes.items[id];
