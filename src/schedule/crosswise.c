@@ -43,12 +43,23 @@ static bool is_crosswise(const struct schedule *schedule, const struct kernel *r
     return ragged_axis(schedule, sums) == OG_NONE && (sums->kept | rows->kept) == rows->axes;
 }
 
+// No temporaries are stored yet, so a result that only later kernels read is no part of a store.
+static const bool *all_values(const struct schedule *schedule, const struct kernel *kernel) {
+    bool *values = kernel_values(schedule, kernel);
+    for (int i = 0; i < kernel->scans.count; i++)
+        values[kernel->scans.items[i]->id] = true;
+    for (int i = 0; i < kernel->own_reductions.count; i++)
+        values[kernel->own_reductions.items[i]->id] = true;
+    add_inputs(schedule, kernel, values);
+    return values;
+}
+
 // The terms must be ready when the row kernel runs, and nothing up to it may need their sums.
 static bool order_allows(const struct schedule *schedule, const struct strategy *strategy, int rows,
                          int sums) {
     const bool *terms = kernel_element_values(schedule, strategy->steps.items[sums]);
     for (int at = sums + 1; at <= rows; at++)
-        if (needs_kernels(strategy, kernel_values(schedule, strategy->steps.items[at]), sums, sums))
+        if (needs_kernels(strategy, all_values(schedule, strategy->steps.items[at]), sums, sums))
             return false;
     return !needs_kernels(strategy, terms, rows < sums ? rows + 1 : sums, sums);
 }
