@@ -2,6 +2,8 @@
 // within a row have 32, except in the general variant.
 #include "emit/emitter.h"
 
+enum { PREDICATES = 7 }; // registers of a thread
+
 // Flat indices on their way through a table, all at once so that they share its entries.
 struct lookup {
     enum og_table table;
@@ -220,6 +222,20 @@ void locate_operands(struct emitter *e, og_operand_set operands) {
     follow_loop(e, operands, NULL);
 }
 
+static bool has_many_segments(const struct emitter *e) {
+    return e->form.segmented && e->form.unroll > PREDICATES;
+}
+
+// ptxas would merge equal tests, and then spend more on saving their results than on making them
+// again. So where they are many, each set of them has its own offset.
+static void mask_segments(struct emitter *e, m_value has_any, m_value *valid) {
+    struct m_kernel *k = e->k;
+    uint32_t offset = has_many_segments(e) ? e->masks++ : 0;
+    m_value items = m_add(k, m_select(k, has_any, e->chunk.segments, m_u32(0)), m_u32(offset));
+    for (int u = 0; u < e->form.unroll; u++)
+        valid[u] = m_lt(k, m_u32((uint32_t)u + offset), items);
+}
+
 void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
     struct m_kernel *k = e->k;
     if (e->form.spaced) { // One count takes fewer registers than an index for each item.
@@ -231,11 +247,13 @@ void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid) {
     }
     for (int u = 0; u < e->form.indices; u++)
         valid[u] = m_lt(k, e->chunk.indices[u], tile->limit);
-    if (!e->form.segmented)
-        return;
-    m_value items = m_select(k, valid[0], e->chunk.segments, m_u32(0));
-    for (int u = 0; u < e->form.unroll; u++)
-        valid[u] = m_lt(k, m_u32((uint32_t)u), items);
+    if (e->form.segmented)
+        mask_segments(e, valid[0], valid);
+}
+
+void renew_mask(struct emitter *e) {
+    if (has_many_segments(e))
+        mask_chunk(e, &e->tile, e->chunk.valid);
 }
 
 m_value count_items(struct emitter *e) {

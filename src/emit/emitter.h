@@ -85,6 +85,7 @@ struct emitter {
     struct slot *slots; // [unroll][nodes]
     VECTOR(struct change) trail;
     int *visits, visit;       // by node: the last search to reach it
+    uint32_t masks;           // the sets of tests so far of which items a chunk has
     og_axis_set open_loops;   // of the thread
     m_value row_guard;        // under which the row's inputs are read
     enum level assured;       // a branch has left out the threads with no work up to this level
@@ -152,6 +153,8 @@ void locate_chunk(struct emitter *e, m_value number, og_operand_set operands);
 void locate_operands(struct emitter *e, og_operand_set operands);
 // Which items the chunk has in a tile.
 void mask_chunk(struct emitter *e, const struct tile *tile, m_value *valid);
+// Tests that again for the code to come, if the results are too many for the predicate registers.
+void renew_mask(struct emitter *e);
 m_value count_items(struct emitter *e);
 // Starts a chunk of single elements, numbers `first` and up of the ends of the row's runs.
 void locate_ends(struct emitter *e, m_value first, m_value limit, og_operand_set operands);

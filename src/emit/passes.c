@@ -133,6 +133,7 @@ static struct record pass_in_registers(struct emitter *e, const struct pass *pas
     int zone = count_per(e, OG_PER_CHUNK);
     int together = e->form.vector == 1 ? SINGLES_AT_ONCE : 1;
     struct node_list loads = loads_of(e, pass, pass->reads);
+    renew_mask(e);
     for (int u = 0; u < e->form.unroll; u++) {
         int left = e->form.unroll - u;
         if (u % together == 0)
@@ -290,6 +291,7 @@ static void load_resident(struct emitter *e, const struct pass *pass, og_operand
     m_place(k, global);
     og_operand_set located = e->chunk.located;
     locate_operands(e, with_leader(e, operands));
+    renew_mask(e);
     fill_vectors(e, loads, 0, e->form.unroll);
     e->chunk.located = located;
     if (is_first) {
@@ -297,6 +299,7 @@ static void load_resident(struct emitter *e, const struct pass *pass, og_operand
         store_slots(e, loads);
     }
     m_place(k, loaded);
+    renew_mask(e);
 }
 
 // Resident vectors leave room for few threads, whose loads alone do not keep the memory busy.
@@ -432,6 +435,7 @@ static void emit_chunk(struct emitter *e, const struct pass *pass, const struct 
         e->chunk.valid[0] = m_true();
     }
     load_chunk(e, pass, next);
+    renew_mask(e);
     if (e->form.ordered) { // the targets are found late, which keeps registers free for the scans
         scan_chunk(e, pass->scans);
         locate_operands(e, pass->writes);

@@ -32,14 +32,16 @@ static struct m_address nth_slot(const struct emitter *e, struct m_address first
     return first;
 }
 
+// A segmented chunk has a slot even for an item that the thread lacks. Copies leave that unwritten.
 static void move_slots(struct emitter *e, struct node_list loads,
                        void (*move)(struct m_kernel *, const struct m_vector *, struct m_address,
                                     m_value)) {
+    bool is_whole = e->form.segmented && !e->variant->asynchronous;
     for (int i = 0; i < loads.of.count; i++) {
         struct m_address first = first_slot(e, loads.of.items[i]->index);
         for (int u = 0; u < e->form.unroll; u++)
             move(e->k, slot_of(e, loads.of.items[i], u)->vector, nth_slot(e, first, u),
-                 e->chunk.valid[u]);
+                 is_whole ? M_ALWAYS : e->chunk.valid[u]);
     }
 }
 
