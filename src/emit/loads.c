@@ -64,7 +64,8 @@ struct m_address vector_address(struct emitter *e, struct location location, enu
         address = aligned_address(e, &e->tile, location.operand, u);
     address.offset = location.offset;
     if (location.width > 1 && operand->axes == e->kernel.axes &&
-        (operand->written || e->form.resident & og_operand_bit(location.operand)))
+        (operand->written || e->form.crosswise ||
+         e->form.resident & og_operand_bit(location.operand)))
         address.cache = e->last_use;
     return address;
 }

@@ -10,6 +10,7 @@ enum {
     MOST_EARLY_WORDS = 64,
     TIDY_CHUNKS = 4,
     FEW_STATES = 2,
+    LARGE_SHARE = 128, // of a row, in bytes for each thread
 };
 
 struct pass {
@@ -122,6 +123,9 @@ void load_registers(struct emitter *e) {
     og_operand_set inputs = reads_in(e, 0, e->variant->passes);
     bool takes_all = e->form.unroll <= OG_EAGER_UNROLL || e->variant->fenced;
     m_comment(e->k, "load the thread's share of the row");
+    // Where the next rows' prefetches are large, the L2 cache drops some unless these make room.
+    int bytes = e->form.unroll * og_item_bytes(&e->kernel, e->variant, streamed(e, inputs));
+    e->last_use = e->form.crosswise && bytes >= LARGE_SHARE ? M_CACHE_STREAM : M_CACHE_DEFAULT;
     load_vectors(e, early_loads(e, takes_all ? inputs : streamed(e, inputs), 0, e->variant->passes),
                  0, e->form.unroll);
     if (e->form.crosswise)
