@@ -122,7 +122,8 @@ enum og_residence {
 enum og_fallback {
     OG_NO_FALLBACK,
     OG_REPEATED, // load one element for all, if its stride is 0
-    OG_STRIDED,  // load each element alone
+    OG_STRIDED,  // or load each element alone
+    OG_WRAPPED,  // or load two, for a vector that reaches from one repeated run into the next
 };
 
 // How one variant moves one operand. A vector's elements are adjacent along the axes `dense`, the

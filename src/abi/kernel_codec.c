@@ -58,7 +58,7 @@ static void code_loop(struct og_codec *codec, struct og_loop *loop) {
 
 static void code_access(struct og_codec *codec, struct og_access *access) {
     OG_CODE_ENUM(codec, access->residence, OG_STAGED + 1);
-    OG_CODE_ENUM(codec, access->fallback, OG_STRIDED + 1);
+    OG_CODE_ENUM(codec, access->fallback, OG_WRAPPED + 1);
     og_code_int(codec, &access->width, 1, 16);
     og_code_int(codec, &access->count, 0, access->residence == OG_DIRECT ? MOST_COUNT : 64);
     og_code_axis_set(codec, &access->dense);

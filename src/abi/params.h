@@ -139,7 +139,9 @@ enum og_encoding {
     X(blocks_ahead, WORD)      /* by which a member's prefetch leads; 0 for none */                \
     X(node_words, WORD)        /* of 64 bits, in a node of the tree */                             \
     X(scan_words, DOUBLE_WORD) /* in all the trees, with the ticket counter */                     \
-    X(head_blocks, WORD)       /* which prefetch before they wait for the kernel before theirs */
+    X(head_blocks, WORD)       /* which prefetch before they wait for the kernel before theirs */  \
+    /* Element n of the loop lies n / wrap * spacing into a wrapped operand's row. */              \
+    X(wrap, DIVIDER)
 
 #define OG_PARAMETER_NUMBER(name, encoding) OG_PARAMETER_##name,
 enum og_parameter { OG_PARAMETERS(OG_PARAMETER_NUMBER) OG_PARAMETER_COUNT };
@@ -160,7 +162,7 @@ int og_place_parameter(enum og_parameter parameter, int *end);
 struct og_operand_slot {
     uint64_t address; // 0 for a tensor that was left out
     int64_t step;     // bytes from one element of a vector, or from one block's sums, to the next
-    int64_t spacing;  // bytes from one segment, or one spaced item, to the next
+    int64_t spacing;  // bytes from one segment, spaced item or wrapped run to the next
     int64_t scale;    // bytes in a unit of the loop table's strides; it fits 32 bits
 };
 

@@ -68,6 +68,7 @@ uint64_t launch_traits(const struct og_launch *launch) {
         t.loop_dims > 1,
         t.row_dims > 1 || t.column_dims > 1,
         t.fallen_back != 0,
+        t.wrap > 0,
         t.peel_count > 0 || t.is_dense,
         t.team > 1 && t.stages > 1,
         t.team > 1 && t.team_lanes > 1,

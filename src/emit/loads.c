@@ -161,6 +161,30 @@ static void load_strided(struct emitter *e, const struct node *load, struct item
     }
 }
 
+// A vector reaches into two runs at most, each of which repeats one element.
+static void load_wrapped(struct emitter *e, const struct node *load, struct items items) {
+    struct m_kernel *k = e->k;
+    m_value spacing = SLOT(e, load->index, spacing, OPGEN_I32),
+            width = m_u32((uint32_t)load->width);
+    for (int u = items.first; u < items.end; u++) {
+        struct division place = DIVIDE(e, m_mul(k, e->chunk.indices[u], width), wrap);
+        m_value left = m_sub(k, TILING(e, wrap), place.remainder), guard = guard_of(e, load, u);
+        struct m_address address = {
+            M_GLOBAL, .base = m_mad(k, spacing, place.quotient, e->tile.bases[load->index])};
+        struct m_vector first = new_vector(e, load, 1), second = new_vector(e, load, 1);
+        m_load_vector(k, &first, address, guard);
+        address.base = m_mad(k, spacing, m_u32(1), address.base);
+        m_load_vector(k, &second, address, m_and(k, guard, m_lt(k, left, width)));
+        struct m_vector singles[MAX_VECTOR] = {first};
+        for (int v = 1; v < load->width; v++) {
+            singles[v] = first;
+            singles[v].words[0] =
+                m_select(k, m_lt(k, m_u32((uint32_t)v), left), first.words[0], second.words[0]);
+        }
+        m_vector_join(k, slot_of(e, load, u)->vector, singles);
+    }
+}
+
 m_value are_whole(struct emitter *e, og_operand_set operands) {
     struct m_kernel *k = e->k;
     m_value fallen = m_u32(0);
@@ -176,18 +200,26 @@ static void load_adaptable(struct emitter *e, const struct node *load, struct it
     const struct og_access *access = access_of(e, load);
     m_value whole = are_whole(e, og_operand_bit(load->index));
     m_label done = m_new_label(k, "whole"), strided = m_new_label(k, "strided");
+    m_label wrapped = access->fallback == OG_WRAPPED ? m_new_label(k, "wraps") : done;
     m_jump_unless(k, done, m_and(k, m_unary(k, OG_NOT, whole), operand_present(e, load->index)));
+    if (access->fallback == OG_WRAPPED)
+        m_jump_unless(k, wrapped, is_zero(k, SLOT(e, load->index, spacing, OPGEN_I32)));
     if (access->residence == OG_DIRECT) {
-        if (access->fallback == OG_STRIDED)
+        if (access->fallback >= OG_STRIDED)
             m_jump_unless(k, strided, is_zero(k, SLOT(e, load->index, step, OPGEN_U64)));
         load_repeated(e, load, items);
-        if (access->fallback == OG_STRIDED)
+        if (access->fallback >= OG_STRIDED)
             m_jump(k, done, M_ALWAYS);
     }
     m_place(k, strided);
     int zone = count_nothing(e); // the planner adds it where it runs
-    if (access->fallback == OG_STRIDED)
+    if (access->fallback >= OG_STRIDED)
         load_strided(e, load, items);
+    if (access->fallback == OG_WRAPPED) {
+        m_jump(k, done, M_ALWAYS);
+        m_place(k, wrapped);
+        load_wrapped(e, load, items);
+    }
     m_enter_zone(k, zone);
     m_place(k, done);
     load_whole(e, load, items, whole);

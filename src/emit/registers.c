@@ -110,7 +110,7 @@ int choose_registers(const struct body *body, const struct og_variant *variant, 
     if (og_team_polls(&e.form) && variant->overlaps)
         return pressure > HELD_REGISTERS ? 0 : HELD_REGISTERS;
     OG_EACH_BIT (i, e.form.elements & ~e.form.invariant)
-        e.strided |= variant->accesses[i].fallback == OG_STRIDED ? og_operand_bit(i) : 0;
+        e.strided |= variant->accesses[i].fallback >= OG_STRIDED ? og_operand_bit(i) : 0;
     for (int id = 0; id < body->nodes.count; id++) {
         const struct node *node = body->nodes.items[id];
         e.has_math |= node->kind == NODE_OPERATOR && node->op >= OG_EXP;

@@ -90,7 +90,7 @@ static int lookup_instructions(const struct og_variant *variant, int dims) {
 static double chunk_instructions(const struct og_nest *nest) {
     const struct og_variant *variant = nest->variant;
     const struct og_form *form = &nest->form;
-    int strided = 0;
+    int strided = __builtin_popcountll(nest->wrapped) * form->unroll * (12 + 3 * form->vector);
     OG_EACH_BIT (i, nest->fallen_back)
         strided +=
             nest->steps[i] ? form->unroll * variant->accesses[i].count * (5 + 4 * form->vector) : 0;

@@ -205,6 +205,7 @@ static union og_tiling make_tiling(const struct og_nest *nest, const struct og_g
         .sheet_tiles = grid->tiles / og_sheet_count(nest),
         .sheet_teams = grid->teams / og_sheet_count(nest),
         .group_lanes = nest->group_lanes,
+        .wrap = nest->wrap,
     }};
     share_loop(nest, grid, &t);
     if (nest->form.ordered)

@@ -27,8 +27,7 @@ static struct og_dim take_dim(struct og_dims *dims, int at) {
     return dim;
 }
 
-static bool continues(const struct og_dim *inner, const struct og_dim *outer,
-                      og_operand_set operands) {
+bool og_continues(const struct og_dim *inner, const struct og_dim *outer, og_operand_set operands) {
     OG_EACH_BIT (i, operands)
         if ((uint64_t)outer->strides[i] != (uint64_t)inner->strides[i] * (uint64_t)inner->extent)
             return false;
@@ -40,7 +39,7 @@ void og_merge_dims(struct og_dims *dims, og_operand_set operands) {
         if (dims->items[at].extent == 1)
             take_dim(dims, at);
     for (int at = dims->count - 1; at > 0; at--)
-        if (continues(&dims->items[at - 1], &dims->items[at], operands))
+        if (og_continues(&dims->items[at - 1], &dims->items[at], operands))
             dims->items[at - 1].extent *= take_dim(dims, at).extent;
 }
 
@@ -124,7 +123,7 @@ static void widen_columns(struct og_nest *nest) {
     int64_t run = columns->items[0].extent;
     int64_t repeats = og_cofactor(run, nest->form.vector);
     if (repeats == 1 || !loop->count || loop->items[0].extent % repeats || run % nest->fold ||
-        !continues(&columns->items[0], &loop->items[0], in_loop(nest)))
+        !og_continues(&columns->items[0], &loop->items[0], in_loop(nest)))
         return;
     if (nest->variant->rounds) {
         nest->repeats = repeats;
@@ -304,7 +303,7 @@ static bool tile_dim(const struct og_nest *nest, struct og_dims *dims, int axis)
         struct og_dim *dim = &dims->items[at];
         if (dim->axis != axis)
             continue;
-        if (dim->is_reversed || (tiled && !continues(tiled, dim, nest->form.used)))
+        if (dim->is_reversed || (tiled && !og_continues(tiled, dim, nest->form.used)))
             return false;
         if (tiled)
             tiled->extent *= take_dim(dims, at--).extent;

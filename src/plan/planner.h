@@ -52,6 +52,9 @@ struct og_nest {
     // A peeled run has `run_vectors`, which start at most `lead_in` elements into it, and `peeled`
     // single elements.
     int64_t lead_in, run_vectors, peeled;
+    // Vectors ignore the ends of runs of `wrap` elements, at which the `wrapped` inputs jump.
+    int64_t wrap;
+    og_operand_set wrapped;
     // A segmented loop has a dimension in segments; the table holds the first of each chunk.
     int64_t cut_extent, segment;
     // Where vectors lie across rows, `fold` adjacent columns are of one row. Where too few rows are
@@ -275,6 +278,8 @@ void og_start_nest(const struct og_space *space, const struct og_variant *varian
 void og_copy_dims(struct og_dims *to, const struct og_dims *from);
 // Puts first the dimension of rows along which an input moves fastest, if there is one.
 void og_favour_crossed_input(struct og_nest *nest);
+// Whether `outer` goes on where `inner` ends, for all `operands`.
+bool og_continues(const struct og_dim *inner, const struct og_dim *outer, og_operand_set operands);
 // Sorts out the dimensions of one position, and joins those that are adjacent for all `operands`.
 void og_merge_dims(struct og_dims *dims, og_operand_set operands);
 // Makes `factor` positions into one, and drops any that are left over.

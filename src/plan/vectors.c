@@ -104,6 +104,31 @@ static bool peel_runs(struct og_nest *nest, int64_t extent) {
     return nest->run_vectors > 0 && extent <= INT32_MAX;
 }
 
+// Joins a loop's two dimensions, where only both together make whole vectors.
+static void wrap_runs(struct og_nest *nest) {
+    struct og_dims *loop = &nest->tables[OG_LOOP_TABLE];
+    struct og_dim *run = &loop->items[0], *next = run + 1;
+    int64_t elements = run->extent * next->extent;
+    og_operand_set wrapped = 0;
+    if (elements % nest->form.vector || elements > OG_MOST_NARROW ||
+        run->extent + 1 < nest->form.vector)
+        return;
+    OG_EACH_BIT (i, nest->form.elements) {
+        if (og_continues(run, next, og_operand_bit(i)))
+            continue;
+        if (nest->variant->accesses[i].fallback != OG_WRAPPED || run->strides[i] ||
+            og_abs(next->strides[i]) > INT32_MAX)
+            return;
+        wrapped |= og_operand_bit(i);
+    }
+    OG_EACH_BIT (i, wrapped)
+        nest->spacings[i] = next->strides[i];
+    nest->wrap = run->extent;
+    nest->wrapped = wrapped;
+    run->extent = elements;
+    loop->count = 1;
+}
+
 static bool is_invariant(const struct og_nest *nest, int operand) {
     const struct og_dims *loop = &nest->tables[OG_LOOP_TABLE];
     for (int at = 0; at < loop->count; at++)
@@ -124,7 +149,7 @@ static bool follow_vector(struct og_nest *nest, int i) {
     if (operand->source == OG_FROM_POSITION)
         return false;
     nest->fallen_back |= og_operand_bit(i);
-    return !(nest->space->memory & og_operand_bit(i)) || access->fallback == OG_STRIDED ||
+    return !(nest->space->memory & og_operand_bit(i)) || access->fallback >= OG_STRIDED ||
            (access->fallback == OG_REPEATED && !nest->steps[i]);
 }
 
@@ -136,11 +161,13 @@ bool og_make_vectors(struct og_nest *nest) {
     if (!dims->count || !run->extent)
         return false;
     memcpy(nest->steps, run->strides, sizeof nest->steps);
+    if (!form->across_rows && dims->count == 2 && run->extent % form->vector)
+        wrap_runs(nest);
     int leader = variant->leader;
     bool can_peel = leader != OG_NONE && nest->steps[leader] == element_size(nest, leader) &&
                     !og_is_crossed(nest, leader);
     if (run->extent % form->vector || (can_peel && !is_whole(nest, leader))) {
-        if (!can_peel || !peel_runs(nest, run->extent))
+        if (!can_peel || nest->wrapped || !peel_runs(nest, run->extent))
             return false;
         run->extent -= nest->peeled;
     }

@@ -43,7 +43,7 @@ static void print_nest(struct text *out, const struct schedule *schedule,
 static void print_accesses(struct text *out, const struct schedule *schedule,
                            const struct kernel *kernel, const struct og_variant *variant) {
     static const char *const residences[] = {"", ", resident", ", invariant", ", staged"};
-    static const char *const fallbacks[] = {"", ", or repeated", ", or strided"};
+    static const char *const fallbacks[] = {"", ", or repeated", ", or strided", ", or wrapped"};
     for (int i = 0; i < kernel->operands.count; i++) {
         const struct og_access *access = &variant->accesses[i];
         if (!access->count || kernel->operands.items[i].source == OG_FROM_POSITION)

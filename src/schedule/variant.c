@@ -6,6 +6,7 @@
 enum {
     FAST_TABLE_DIMS = 5,
     LEAST_ASYNC_BYTES = 4,
+    MOST_WRAPPED_INPUTS = 2,
     MOST_STRIDED_VECTORS = 4, // of one operand in an item: each takes much code
     ASYNC_ARCH = 80,
     OVERLAP_ARCH = 90,
@@ -194,11 +195,26 @@ og_axis_set possible_vector_axes(const struct body *body) {
     return axes;
 }
 
+// A map's vectors can ignore the ends of odd runs, if only repeated inputs change there. Those are
+// the ones that are broadcast, or failing that any, since a call may repeat one.
+static og_operand_set wrapped_inputs(const struct body *body, og_operand_set plain) {
+    const struct kernel *kernel = body->kernel;
+    if (!body->nest.peels || body->rounds.count || body->nest.tiling > 1 ||
+        body->nest.vector_axes != kernel->axes)
+        return 0;
+    og_operand_set broadcast = 0;
+    OG_EACH_BIT (i, plain)
+        broadcast |= kernel->operands.items[i].axes != kernel->axes ? og_operand_bit(i) : 0;
+    og_operand_set inputs = broadcast ? broadcast : plain;
+    return __builtin_popcountll(inputs) <= MOST_WRAPPED_INPUTS ? inputs : 0;
+}
+
 static void describe_accesses(const struct body *body, struct og_variant *variant, int arch) {
     const struct kernel *kernel = body->kernel;
     og_operand_set plain = plain_inputs(body);
     bool keeps = !body->nest.in_registers && !body->nest.general && !body->nest.staged;
     og_operand_set resident = keeps ? resident_inputs(body, plain) : 0;
+    og_operand_set wrapped = wrapped_inputs(body, plain);
     variant->asynchronous = resident && arch >= ASYNC_ARCH;
     variant->accesses =
         ARENA_ARRAY(body->schedule->arena, struct og_access, kernel->operands.count);
@@ -216,6 +232,8 @@ static void describe_accesses(const struct body *body, struct og_variant *varian
             access->fallback = body->nest.vector > 1 ? OG_STRIDED : OG_NO_FALLBACK;
         } else if (plain & og_operand_bit(i) && is_invariant(body, &kernel->operands.items[i])) {
             access->residence = OG_INVARIANT;
+        } else if (wrapped & og_operand_bit(i) && access->fallback == OG_STRIDED) {
+            access->fallback = OG_WRAPPED;
         }
     }
 }

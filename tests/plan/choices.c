@@ -157,6 +157,7 @@ static void odd_and_misaligned_tensors_move_in_vectors(void **state) {
     (void)state;
     static const char *const calls[][3] = {
         {"blas.op", "copy", "x=f16[40960000]+1 y"},
+        {"arithmetic.op", "add", "a=f16[400000,25] b=f16[400000,25]/1,0 y"},
         {"softmax.op", "softmax", "x=f16[3000,20001] y"},
         {"batchnorm.op", "batchnorm_train", "x=f16[96,160,55,55] y"},
         {"batchnorm.op", "batchnorm_train", "x=f16[96,160,60,60]nhwc+1 y"},

@@ -216,7 +216,7 @@ static void check_address(const struct model *m, const struct og_operand *operan
 // number `v` of the ends of the run that starts with that vector.
 struct element {
     struct place places[OG_TABLE_COUNT];
-    uint64_t segment, v;
+    uint64_t index, segment, v;
     bool is_end;
 };
 
@@ -232,7 +232,12 @@ static uint64_t rough_address(const struct model *m, const struct element *eleme
     for (int table = 0; table < OG_TABLE_COUNT; table++)
         if (table != OG_LOOP_TABLE || !(m->form.invariant & og_operand_bit(i)))
             address += offset_at(m, &element->places[table], i);
-    return address + (is_in_loop(m, i) ? element->segment * (uint64_t)(int32_t)slot.spacing : 0);
+    uint64_t spaces = element->segment;
+    if (m->variant->accesses[i].fallback == OG_WRAPPED && slot.spacing) {
+        struct division run = divide(m, element->index * (uint64_t)m->form.vector, m->t.wrap);
+        spaces = run.quotient + (run.remainder + element->v >= m->t.wrap.divisor);
+    }
+    return address + (is_in_loop(m, i) ? spaces * (uint64_t)(int32_t)slot.spacing : 0);
 }
 
 // In elements, from the rough address.
@@ -259,7 +264,7 @@ static void check_vector(const struct model *m, int i, uint64_t rough, uint64_t 
         return;
     if (m->t.fallen_back & og_operand_bit(i))
         expect(m->planned,
-               access->fallback == OG_STRIDED || (access->fallback == OG_REPEATED && !step));
+               access->fallback >= OG_STRIDED || (access->fallback == OG_REPEATED && !step));
     else
         expect(m->planned, (access->dense || step == size) &&
                                first % (bytes < 16 ? bytes : 16) == 0 &&
@@ -326,7 +331,7 @@ static uint64_t first_row(const struct model *m, uint64_t tile) {
 
 // `across` is the thread's row or column within the tile.
 static void check_vectors(const struct model *m, uint64_t tile, uint64_t across, uint64_t index) {
-    struct element element = {.places[OG_COLUMN_TABLE].table = OG_COLUMN_TABLE};
+    struct element element = {.places[OG_COLUMN_TABLE].table = OG_COLUMN_TABLE, .index = index};
     element.places[OG_LOOP_TABLE] = place_of(m, OG_LOOP_TABLE, index);
     if (m->outer)
         element.places[OG_COLUMN_TABLE] =

@@ -123,7 +123,7 @@ unsigned missing_features(const struct ways *ways) {
     EACH_VARIANT (ways, kernel, variant) {
         missing |= features(variant->leader != OG_NONE, false, variant->levels & OG_GROUP_LEVEL);
         for (int i = 0; i < kernel->operand_count; i++)
-            missing |= variant->accesses[i].fallback == OG_STRIDED ? STRIDED : 0;
+            missing |= variant->accesses[i].fallback >= OG_STRIDED ? STRIDED : 0;
     }
     for (int i = 0; i < ways->taken.count; i++)
         missing &= ~ways->taken.items[i].features;
