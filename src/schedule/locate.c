@@ -450,6 +450,24 @@ struct node *filled_element(struct body *body, const struct node *element,
                       element->index, element->type);
 }
 
+// Outside a loop, neighbouring results may share the load. A condition that waits for another load
+// would hold this one up.
+struct node *masked_element(struct body *body, const struct node *element, struct node *condition) {
+    const struct node *load = element->kind == NODE_ELEMENT ? element->inputs[0] : NULL;
+    if (!load || !load->loops || !load->inputs[LOAD_GUARD] || load->fill ||
+        body->accesses[load->index].dense || load->inputs[LOAD_POSITION] ||
+        condition->follows_load || condition->loops & ~load->loops ||
+        condition->level > load->level)
+        return NULL;
+    struct node *inputs[LOAD_INPUTS] = {
+        load->inputs[LOAD_ADDRESS], index_node(body, OG_AND, load->inputs[LOAD_GUARD], condition)};
+    return element_of(body,
+                      (struct node){NODE_LOAD, .is_peeled = load->is_peeled, .index = load->index,
+                                    .width = load->width, .bits = load->bits,
+                                    .input_count = LOAD_INPUTS, .inputs = inputs},
+                      element->index, element->type);
+}
+
 // A tensor that is left out reads as its default, but outside its axes as 0.
 struct node *lower_load(struct lowering *l, const struct ir_value *value, const struct site *site) {
     struct body *body = l->body;

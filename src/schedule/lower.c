@@ -204,6 +204,19 @@ static struct node *quotient_node(struct body *body, struct node *dividend, stru
                   (struct node){NODE_QUOTIENT, OPGEN_F32, .input_count = 3, .inputs = inputs});
 }
 
+// A load that chooses between an element and a constant by its own guard; or NULL. The elements of
+// a vector have one guard.
+static struct node *choice_by_load(struct lowering *l, const struct ir_value *select,
+                                   struct node *const *inputs) {
+    if (inputs[2]->kind != NODE_CONSTANT)
+        return NULL;
+    if (inputs[1]->inside == inputs[0])
+        return filled_element(l->body, inputs[1], inputs[2]);
+    bool parts_vector = select->operands[0]->axes & l->body->nest.vector_axes &&
+                        inputs[1]->kind == NODE_ELEMENT && inputs[1]->inputs[0]->width > 1;
+    return inputs[2]->bits || parts_vector ? NULL : masked_element(l->body, inputs[1], inputs[0]);
+}
+
 static struct node *lower_operator(struct lowering *l, const struct ir_value *value,
                                    const struct site *site) {
     struct body *body = l->body;
@@ -215,12 +228,10 @@ static struct node *lower_operator(struct lowering *l, const struct ir_value *va
     opgen_type type = ir_operand_type(value);
     if (value->op == OG_CAST)
         return cast_node(body, value->target, inputs[0]);
-    if (inputs[2] && value->op == OG_SELECT && inputs[1]->inside == inputs[0] &&
-        inputs[2]->kind == NODE_CONSTANT) {
-        struct node *filled = filled_element(body, inputs[1], inputs[2]);
-        if (filled)
-            return filled;
-    }
+    struct node *chosen =
+        inputs[2] && value->op == OG_SELECT ? choice_by_load(l, value, inputs) : NULL;
+    if (chosen)
+        return chosen;
     if (shares_divisor(l, value, site))
         return quotient_node(body, inputs[0], inputs[1]);
     if (value->op != OG_BITCAST)

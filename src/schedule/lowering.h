@@ -51,6 +51,8 @@ struct node *lower_load(struct lowering *l, const struct ir_value *value, const 
 // The element, with the constant `fill` where it is out of range; or NULL if a load cannot give
 // that.
 struct node *filled_element(struct body *body, const struct node *element, const struct node *fill);
+// The element where `condition` holds, and 0 elsewhere; or NULL if its load is best left as it is.
+struct node *masked_element(struct body *body, const struct node *element, struct node *condition);
 // Where a sink's element goes, and its place in that vector.
 struct location locate_store(struct lowering *l, const struct sink *sink, const struct site *site,
                              int *place);
