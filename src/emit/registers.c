@@ -41,8 +41,8 @@ static int address_registers(const struct estimate *e) {
         return 0;
     if (has_loops(e->body) && !form->resident)
         return barrier;
-    if (form->vector == 1)
-        return barrier + form->unroll + (form->resident ? 14 : form->in_registers ? 0 : 6);
+    if (form->vector == 1 && !form->in_registers)
+        return barrier + form->unroll + (form->resident ? 14 : 6);
     if (!form->resident)
         return 0;
     bool narrow = !e->variant->asynchronous;

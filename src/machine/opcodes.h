@@ -137,7 +137,7 @@
     X(NO_UNROLL, ".pragma \"nounroll\"", 0, NOTE, 75, 63)                                          \
     X(COMMENT, "// $c", 0, NOTE, 75, 63)
 
-#define M_PARAM_NAME "args"
+#define M_PARAM_NAME "in"
 #define M_SHARED_NAME "smem"
 
 // MI_NONE marks an instruction that a pass has removed.

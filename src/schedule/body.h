@@ -60,6 +60,7 @@ enum priority {
     BASIC,    // without it, some layout would be left to the general variant
     FASTER,   // for a usual layout
     MARGINAL, // for an unusual one
+    SPARE,    // for one that another variant serves nearly as well
     PRIORITY_COUNT,
 };
 

@@ -216,6 +216,8 @@ static void list_for_regular_map(struct lister *l) {
     if (kept && fills_vector(l, axes & ~kept))
         add(l, looped(l, kept, axes & ~kept, l->vector));
     add_across_rows(l, kept, l->vector);
+    if (l->vector > 1)
+        add_across_rows(l, kept, 1);
     add_staged(l, 0);
 }
 
@@ -287,10 +289,11 @@ static void list_in_registers(struct lister *l, og_axis_set along) {
     og_axis_set kept = kernel->kept;
     bool has_singles = !kernel->group_axes && l->vector > 1;
     if (kernel->crosswise.count) {
-        for (int elements = l->vector > 2 ? 24 : 16; elements > 0; elements -= 8)
+        for (int elements = l->vector > 2 ? 24 : 16; elements > 0; elements -= 8) {
             add_in_registers(l, kept, along, l->vector, elements);
-        if (has_singles)
-            add_in_registers(l, kept, 0, 1, 8);
+            if (has_singles && elements <= SCALAR_UNROLL)
+                add_in_registers(l, kept, 0, 1, elements);
+        }
     } else if (plan_rounds(l->arena, l->schedule, kernel, false).passes > 1) {
         int most = l->vector * l->item > 2 ? 32 : 16;
         for (int quarters = 4; quarters >= (kernel->has_siblings ? 4 : 2); quarters--)
@@ -299,8 +302,8 @@ static void list_in_registers(struct lister *l, og_axis_set along) {
         if (has_singles)
             add_in_registers(l, kept, 0, 1, SCALAR_UNROLL);
         let_last_shrink(l);
-        if (has_singles && !kernel->has_siblings)
-            add_in_registers(l, kept, 0, 1, SCALAR_UNROLL / 4);
+        for (int share = 2; has_singles && !kernel->has_siblings && share <= 4; share *= 2)
+            add_in_registers(l, kept, 0, 1, SCALAR_UNROLL / share);
     } else if (kept && !kernel->has_siblings && !kernel->group_axes && !l->moving) {
         add_in_registers(l, kept, 0, 1, SCALAR_UNROLL / 2);
     }

@@ -1,6 +1,8 @@
 // Ranks a kernel's nests, for an op that has no room for them all.
 #include "schedule/lister.h"
 
+enum { FEW_SINGLES = 8 };
+
 // Whether a strategy has scans in a loop, and so does without the temporaries that are their
 // results.
 static bool confines_scans(const struct schedule *schedule) {
@@ -54,10 +56,25 @@ static bool keeps_to_its_layout(const struct lister *l) {
            !has_group(l->schedule, l->kernel->axes);
 }
 
+// Single elements in a second way: for a map's odd columns, or for the shortest rows. Rows along
+// several axes are seldom short.
+static bool is_spare(const struct lister *l, const struct nest *nest) {
+    const struct kernel *kernel = l->kernel;
+    if (nest->vector > 1 || nest->wide || l->vector == 1 || kernel->scans.count)
+        return false;
+    if (!kernel->reductions.count)
+        return nest->across_rows && l->is_regular;
+    bool has_one_axis = __builtin_popcount(kernel->axes & ~kernel->kept) == 1;
+    return nest->in_registers && !kernel->crosswise.count &&
+           nest->unroll * l->item < (has_one_axis ? FEW_SINGLES : 2 * FEW_SINGLES);
+}
+
 enum priority priority_of(const struct lister *l, const struct nest *nest) {
     bool is_as_declared =
         nest->across_rows && !is_held(nest) && nest->vector > 1 && l->innermost & nest->kept &&
         (l->kernel->is_essential || l->schedule->is_padded) && l->kernel->reductions.count;
+    if (is_spare(l, nest))
+        return SPARE;
     if (is_superseded(l, nest))
         return MARGINAL;
     if (nest->second_bits)
@@ -79,7 +96,7 @@ enum priority priority_of(const struct lister *l, const struct nest *nest) {
     if (nest->staged)
         return l->kernel->transposes ? BASIC : l->kernel->reductions.count ? MARGINAL : FASTER;
     if (is_scalar && l->kernel->crosswise.count)
-        return BASIC;
+        return nest->unroll > FEW_SINGLES ? FASTER : BASIC;
     if (nest->in_registers)
         return is_scalar || is_held(nest) ? MARGINAL : FASTER;
     bool is_unlikely = keeps_to_its_layout(l) && l->innermost & ~nest->kept;
