@@ -128,7 +128,8 @@ static struct og_turn count_turn(const struct og_prices *price, const struct og_
     // Only the warps that have ends spend time on them.
     double busy = (double)og_min(og_round_up(ends, OG_WARP), grid->depth) / grid->depth;
     double end_turns = (double)og_divide_up(ends, grid->depth * OG_PEEL_UNROLL);
-    turn.instructions += end_turns * busy * nest->work[OG_PER_PEEL];
+    double singly = price->single_issue / price->vector_issue;
+    turn.instructions += end_turns * busy * nest->work[OG_PER_PEEL] * singly;
     turn.trips += end_turns * passes;
     double held = (double)(grid->slots * grid->depth) * (double)grid->team;
     turn.trips += chunks * way->traffic->serial_trips;
@@ -224,6 +225,8 @@ static double memory_cycles(const struct og_prices *price, const struct og_way *
     double bytes = fixed_bytes(price, way) + lost_bytes(price, way, turn, crowd) +
                    price->drifting_write * life * traffic->written.split_sectors +
                    2 * traffic->part_bytes * (double)way->grid->teams;
+    if (way->nest->form.across_rows && crowd->repeats > 1)
+        bytes += price->lost_line * (traffic->read.split_lines + traffic->written.split_lines);
     // Reads alone keep their pace in any order.
     if (traffic->written.bytes > traffic->read.bytes / 10)
         bytes = (bytes + price->end * turn->ends / turn->share) *
