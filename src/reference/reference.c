@@ -35,8 +35,9 @@ void reference_run(struct arena *arena, const struct ir_instance *instance,
 
 struct judge {
     struct arena *arena;
-    const struct og_param *params;
+    const struct og_binding *binding; // of the tensors as they were before the call
     const void *const *results;
+    og_param_set updated; // at positions
     struct reference_verdict verdict;
 };
 
@@ -61,12 +62,21 @@ static const char *describe(struct arena *arena, opgen_type type, real value,
                         digits, range->lo, digits, range->hi, range->nan ? ", or NaN" : "");
 }
 
+// A kernel stores true as 1. An element that it need not store may keep any byte that means true.
+static real result_of(const struct judge *judge, int param, int64_t offset) {
+    opgen_type type = judge->binding->signature->params[param].type;
+    const void *before = (const void *)(uintptr_t)judge->binding->params[param].bits;
+    uint64_t bits = format_read(type, judge->results[param], offset);
+    bool is_kept =
+        judge->updated & og_param_bit(param) && bits == format_read(type, before, offset);
+    return type == OPGEN_BOOL && !is_kept ? (real)bits : format_decode(type, bits);
+}
+
 static void judge_element(void *context, int param, int64_t offset, const struct range *range) {
     struct judge *judge = context;
     struct reference_verdict *verdict = &judge->verdict;
-    opgen_type type = judge->params[param].type;
-    uint64_t bits = format_read(type, judge->results[param], offset);
-    real value = type == OPGEN_BOOL ? (real)bits : format_decode(type, bits);
+    opgen_type type = judge->binding->signature->params[param].type;
+    real value = result_of(judge, param, offset);
     verdict->compared++;
     verdict->undecided += is_undecided(range);
     if (admits(range, value) || verdict->wrong++)
@@ -79,7 +89,10 @@ static void judge_element(void *context, int param, int64_t offset, const struct
 struct reference_verdict reference_compare(struct arena *arena, const struct ir_instance *instance,
                                            const struct og_binding *binding,
                                            const void *const results[OG_MAX_PARAMS]) {
-    struct judge judge = {.arena = arena, .params = binding->signature->params, .results = results};
+    struct judge judge = {.arena = arena, .binding = binding, .results = results};
+    for (int id = 0; id < instance->graph.values.count; id++)
+        if (instance->graph.values.items[id]->kind == IR_UPDATE)
+            judge.updated |= og_param_bit(instance->graph.values.items[id]->param);
     evaluate_stores(arena, &instance->graph, binding, false, judge_element, &judge);
     return judge.verdict;
 }

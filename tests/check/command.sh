@@ -33,6 +33,12 @@ EOF
     contains out 'all agree'
 }
 
+lets_an_untouched_bool_keep_its_byte() {
+    echo 'op mark(at: i32[N], inout seen: bool[V]) -> () { seen[V = at] = true; }' >mark.op
+    "$OPGEN" check mark.op --cases 150 --large 0 >out
+    contains out 'all agree'
+}
+
 # Rows of a million would make the reference take days.
 keeps_a_triangle_small() {
     echo 'op f(x: f32[L]) -> (y: f32[L]) { axis J = index(L); y = sum(x[L = index(J)] over J); }' >f.op
@@ -80,6 +86,6 @@ refuses_wrong_options() {
 }
 
 check reports_each_type draws_the_same_cases_for_a_type_alone satisfies_narrow_requirements \
-    keeps_a_triangle_small \
+    lets_an_untouched_bool_keep_its_byte keeps_a_triangle_small \
     fails_if_no_arguments_fit fails_on_an_unreached_variant_if_asked \
     warns_of_an_ill_conditioned_op runs_one_named_case refuses_wrong_options
