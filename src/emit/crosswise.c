@@ -12,10 +12,6 @@ void start_crosswise(struct emitter *e) {
     for (int i = 0; i < count; i++)
         e->crosswise[i] =
             m_variable(e->k, m_number(e->body->crosswise.items[i / each].terms[0]->type, 0));
-    if (count) { // Its columns are the same in every tile.
-        e->tile.limit = e->thread.end;
-        locate_chunk(e, m_u32(0), e->elements);
-    }
 }
 
 void add_crosswise(struct emitter *e, int pass, int u) {

@@ -160,9 +160,7 @@ static void start_tile(struct emitter *e, m_value index) {
     int zone = count_per(e, OG_PER_TILE);
     e->tile =
         locate_tile(e, index, e->variant->rounds ? e->elements | row_inputs(e) : e->form.used);
-    if (e->form.crosswise)
-        mask_chunk(e, &e->tile, e->chunk.valid);
-    else if (e->form.in_registers)
+    if (e->form.in_registers)
         locate_registers(e);
     if (!e->form.repeats_tiles)
         follow_previous_kernel(e);
