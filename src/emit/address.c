@@ -223,7 +223,7 @@ void locate_operands(struct emitter *e, og_operand_set operands) {
 }
 
 static bool has_many_segments(const struct emitter *e) {
-    return e->form.segmented && e->form.unroll > PREDICATES;
+    return e->form.segmented && e->form.vector == 1 && e->form.unroll > PREDICATES;
 }
 
 // ptxas would merge equal tests, and then spend more on saving their results than on making them
