@@ -128,8 +128,15 @@ m_value m_u32(uint32_t number) {
     return (m_value){M_CONSTANT, OPGEN_U32, number};
 }
 
+// Zero is the commonest constant, and is much shorter written as an integer.
+static m_value as_moved(m_value value) {
+    bool is_zero = value.kind == M_CONSTANT && !value.bits && og_type_is_float(value.type);
+    return is_zero ? m_bits(m_integer_like(value.type, false), 0) : value;
+}
+
 static m_value move(struct m_kernel *k, m_value value) {
-    return m_compute(k, MI_MOV, value.type, value, M_ALWAYS, M_ALWAYS);
+    m_value moved = as_moved(value);
+    return m_retype(value.type, m_compute(k, MI_MOV, moved.type, moved, M_ALWAYS, M_ALWAYS));
 }
 
 static bool is_variable(const struct m_kernel *k, m_value value) {
@@ -149,6 +156,7 @@ m_value m_variable(struct m_kernel *k, m_value initial) {
 void m_assign(struct m_kernel *k, m_value variable, m_value value) {
     if (!is_variable(k, variable))
         m_fail(k, "assignment to what is no variable");
+    value = as_moved(value);
     struct m_instruction *instruction = m_emit(k, MI_MOV, value.type, M_ALWAYS);
     m_add_operand(k, instruction, variable);
     m_add_operand(k, instruction, value);
