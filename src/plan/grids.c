@@ -6,6 +6,7 @@ enum {
     LEAST_BLOCK = 64,
     MOST_MAP_CHUNKS = 16,
     MOST_BATCHES = 4,
+    SECTOR_ROWS = 16,   // of an odd number of single elements, which together fill whole sectors
     LEAST_CHILDREN = 8, // of a node in a scan's tree
     LEAST_SCANNED_COLUMNS = 4,
     SECOND_BARRIER_LOADS = 3,
@@ -323,6 +324,8 @@ static void shape_outer(const struct og_nest *nest, struct og_shapes *shapes, in
     int64_t rows = og_max(width * nest->form.vector / og_max(per_row, 1), 1);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         int64_t depth = og_min(sizes[i] / width, og_max(nest->counts[OG_LOOP_TABLE], 1));
+        if (nest->form.segmented && depth > SECTOR_ROWS && depth < nest->counts[OG_LOOP_TABLE])
+            depth -= depth % SECTOR_ROWS;
         int64_t block = og_round_up(og_max(width * depth, rows), OG_WARP);
         if (!depth || block > sizes[i] || block == before)
             continue;
