@@ -30,6 +30,10 @@ struct lister {
     int whole; // the tensors that are always there, with every axis
 };
 
+static inline bool ends_crosswise_sums(const struct lister *l) {
+    return l->kernel->adds_parts && !l->schedule->method;
+}
+
 // ---- nests.c
 
 // NULL if it would be too large, or no layout could suit it. That leaves the kernel as it was.

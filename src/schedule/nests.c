@@ -77,7 +77,8 @@ static struct body *lower_nest(struct lister *l, struct nest nest) {
 }
 
 static struct nest looped(const struct lister *l, og_axis_set kept, og_axis_set along, int vector) {
-    int unroll = vector > 1 ? VECTOR_UNROLL : l->vector > 2 ? SCALAR_UNROLL : SCALAR_UNROLL / 2;
+    int singles = l->vector > 2 ? SCALAR_UNROLL : SCALAR_UNROLL / 2;
+    int unroll = vector > 1 || ends_crosswise_sums(l) ? VECTOR_UNROLL : singles;
     return (struct nest){.kept = kept, .vector = vector, .unroll = unroll, .vector_axes = along};
 }
 

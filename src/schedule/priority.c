@@ -97,6 +97,8 @@ enum priority priority_of(const struct lister *l, const struct nest *nest) {
         return l->kernel->transposes ? BASIC : l->kernel->reductions.count ? MARGINAL : FASTER;
     if (is_scalar && l->kernel->crosswise.count)
         return nest->unroll > FEW_SINGLES ? FASTER : BASIC;
+    if (ends_crosswise_sums(l)) // or odd rows could have none
+        return BASIC;
     if (nest->in_registers)
         return is_scalar || is_held(nest) ? MARGINAL : FASTER;
     bool is_unlikely = keeps_to_its_layout(l) && l->innermost & ~nest->kept;

@@ -25,6 +25,7 @@ static struct planned plan_job(const struct job *job, const struct og_device *de
 struct summary {
     int launches, least_vector, ways_priced;
     size_t workspace_bytes;
+    bool sums_crosswise;
 };
 
 // On an H100, with blocks that may wait for each other.
@@ -36,9 +37,10 @@ static struct summary summarize(const char *file, const char *op, const char *ar
     struct planned planned = plan_job(job, device_profile("h100"));
     struct og_launches *launches = &planned.preview.launches;
     struct summary summary = {launches->count, INT32_MAX, launches->ways_priced,
-                              planned.preview.workspace_bytes};
+                              .workspace_bytes = planned.preview.workspace_bytes};
     for (int i = 0; i < launches->count; i++) {
         struct og_form form = og_form_of(launches->items[i].kernel, launches->items[i].variant);
+        summary.sums_crosswise |= form.crosswise != 0;
         if (form.vector < summary.least_vector && !form.staged)
             summary.least_vector = form.vector;
     }
@@ -165,6 +167,17 @@ static void odd_and_misaligned_tensors_move_in_vectors(void **state) {
     for (int i = 0; i < COUNT_OF(calls); i++)
         if (summarize(calls[i][0], calls[i][1], calls[i][2]).least_vector == 1)
             fail_msg("%s %s moves single elements", calls[i][1], calls[i][2]);
+}
+
+// A large op must have room for a variant of each fused kernel that such rows need.
+static void odd_rows_are_read_once_for_all_their_gradients(void **state) {
+    (void)state;
+    static const char *const calls[] = {
+        "dy=f16[9000,7001] x=f16[9000,7001] mean=f32[9000] rstd=f32[9000] dx dweight dbias",
+        "dy=f32[9000,7001] x=f32[9000,7001] mean=f32[9000] rstd=f32[9000] dx dweight dbias",
+    };
+    for (int i = 0; i < COUNT_OF(calls); i++)
+        assert_true(summarize("layernorm.op", "layernorm_backward", calls[i]).sums_crosswise);
 }
 
 static void unmergeable_dimensions_have_a_plan(void **state) {
@@ -318,6 +331,7 @@ int main(void) {
         cmocka_unit_test(few_ways_are_priced),
         cmocka_unit_test(dense_aligned_tensors_move_in_vectors),
         cmocka_unit_test(odd_and_misaligned_tensors_move_in_vectors),
+        cmocka_unit_test(odd_rows_are_read_once_for_all_their_gradients),
         cmocka_unit_test(unmergeable_dimensions_have_a_plan),
         cmocka_unit_test(empty_outputs_need_no_launch),
         cmocka_unit_test(omitted_outputs_drop_their_kernels),
