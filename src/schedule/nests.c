@@ -117,8 +117,10 @@ static struct nest across_rows(const struct lister *l, og_axis_set kept, int vec
 }
 
 static void add_across_rows(struct lister *l, og_axis_set kept, int vector) {
+    struct nest nest = across_rows(l, kept, vector);
+    nest.is_fallback = ends_crosswise_sums(l);
     if (kept && !l->has_loops)
-        add(l, across_rows(l, kept, vector));
+        add(l, nest);
 }
 
 // A thread holds its columns' values, such as a filter's weights, and so takes fewer if they are
