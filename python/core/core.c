@@ -27,12 +27,23 @@ PyObject *integer_tuple(const int64_t *numbers, int count) {
     { #name, core_##name, METH_VARARGS, NULL }
 
 static PyMethodDef functions[] = {
-    TUPLE(load),         TUPLE(check),   TUPLE(constant_fault),
-    TUPLE(compile),      TUPLE(preload), TUPLE(caller),
-    FAST(infer),         FAST(launch),   TUPLE(arch),
-    TUPLE(is_capturing), TUPLE(order),   TUPLE(synchronize),
-    TUPLE(use_torch),    FAST(call),     FAST(invoke),
-    FAST(run),           FAST(forward),  {0},
+    TUPLE(load),
+    TUPLE(check),
+    TUPLE(compile),
+    TUPLE(preload),
+    TUPLE(caller),
+    FAST(infer),
+    FAST(launch),
+    TUPLE(arch),
+    TUPLE(is_capturing),
+    TUPLE(order),
+    TUPLE(synchronize),
+    TUPLE(use_torch),
+    FAST(call),
+    FAST(invoke),
+    FAST(run),
+    FAST(forward),
+    {0},
 };
 
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "opgen._core",

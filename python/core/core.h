@@ -36,7 +36,6 @@ PyObject *integer_tuple(const int64_t *numbers, int count);
 
 TUPLE_FUNCTION(core_load);
 TUPLE_FUNCTION(core_check);
-TUPLE_FUNCTION(core_constant_fault);
 TUPLE_FUNCTION(core_compile);
 
 // arguments.c

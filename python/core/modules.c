@@ -2,6 +2,7 @@
 #include "core.h"
 
 #include "emit/compile.h"
+#include "load/selection.h"
 #include "runtime/inspect.h"
 
 #include <locale.h>
@@ -129,6 +130,7 @@ struct job {
     struct compile_options options;
     struct diagnostics diagnostics;
     struct ir_files files;
+    PyObject *ops, *types; // of a check: what the user selects
 };
 
 // `read` is Python's function from a path to bytes, which it keeps, or None.
@@ -143,24 +145,17 @@ static bool read_source(void *read, struct source *source) {
     return found;
 }
 
-// From a name, whether its value is negative, and the value's magnitude.
-static bool read_constant(PyObject *row, const char **name, struct literal *value) {
-    int negative = 0;
-    unsigned long long magnitude = 0;
-    if (!PyArg_ParseTuple(row, "spK", name, &negative, &magnitude))
-        return false;
-    *value = (struct literal){.negative = negative, .magnitude = magnitude};
-    return true;
-}
-
-// The values of one name are adjacent.
+// Each row is a name, whether its value is negative, and the value's magnitude. The rows of one
+// name are adjacent.
 static bool read_constants(struct job *job, PyObject *rows) {
     ir_settings *settings = &job->options.settings;
     for (Py_ssize_t i = 0; i < PyTuple_Size(rows); i++) {
         const char *name = NULL;
-        struct literal value;
-        if (!read_constant(PyTuple_GetItem(rows, i), &name, &value))
+        int negative = 0;
+        unsigned long long magnitude = 0;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(rows, i), "spK", &name, &negative, &magnitude))
             return false;
+        struct literal value = {.negative = negative, .magnitude = magnitude};
         if (!settings->count || strcmp(settings->items[settings->count - 1].name, name) != 0)
             VECTOR_PUSH(job->arena, *settings, (struct ir_setting){.name = name});
         VECTOR_PUSH(job->arena, settings->items[settings->count - 1].values, value);
@@ -233,6 +228,35 @@ static void free_arena(PyObject *capsule) {
     free(arena);
 }
 
+static bool read_selection(const struct job *job, struct ir_selection *selection) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(job->ops); i++) {
+        const char *name = NULL;
+        if (!PyArg_Parse(PyTuple_GetItem(job->ops, i), "s", &name))
+            return false;
+        VECTOR_PUSH(job->arena, selection->ops, name);
+    }
+    for (Py_ssize_t i = 0; i < PyTuple_Size(job->types); i++) {
+        const char *name = NULL;
+        int type = 0;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(job->types, i), "si", &name, &type))
+            return false;
+        VECTOR_PUSH(job->arena, selection->types,
+                    (struct og_type_argument){name, (opgen_type)type});
+    }
+    return true;
+}
+
+static bool check_selection(const struct job *job, const struct ir_program *program) {
+    struct ir_selection selection = {.settings = job->options.settings};
+    if (!read_selection(job, &selection))
+        return false;
+    const char *fault = ir_selection_fault(job->arena, &selection,
+                                           ir_signatures(job->arena, program), job->options.path);
+    if (fault)
+        PyErr_Format(opgen_exception, "%s", fault);
+    return !fault;
+}
+
 static PyObject *check_source(struct job *job) {
     struct ir_input input = {.path = job->options.path,
                              .import_dirs = job->options.import_dirs,
@@ -241,6 +265,8 @@ static PyObject *check_source(struct job *job) {
     const struct ir_program *program = ir_load(job->arena, &input, &job->diagnostics);
     if (!program || PyErr_Occurred())
         return refuse_source(job);
+    if (!check_selection(job, program))
+        return NULL;
     PyObject *instances = PyList_New(0);
     for (int i = 0; instances && i < program->instances.count; i++) {
         const struct ir_instance *instance = program->instances.items[i];
@@ -254,7 +280,12 @@ static PyObject *check_source(struct job *job) {
 
 TUPLE_FUNCTION(core_check) {
     (void)self;
-    struct job job = {.arena = calloc(1, sizeof *job.arena)};
+    struct job job = {0};
+    PyObject *request = NULL;
+    if (!PyArg_ParseTuple(args, "O!O!O!", &PyTuple_Type, &request, &PyTuple_Type, &job.ops,
+                          &PyTuple_Type, &job.types))
+        return NULL;
+    job.arena = calloc(1, sizeof *job.arena);
     if (!job.arena)
         return PyErr_NoMemory();
     PyObject *owner = PyCapsule_New(job.arena, NULL, free_arena);
@@ -262,44 +293,11 @@ TUPLE_FUNCTION(core_check) {
         free(job.arena);
         return NULL;
     }
-    return Py_BuildValue("NN", owner, run_job(check_source, &job, args));
+    return Py_BuildValue("NN", owner, run_job(check_source, &job, request));
 }
 
-TUPLE_FUNCTION(core_constant_fault) {
-    (void)self;
-    PyObject *capsule = NULL, *row = NULL;
-    const char *name = NULL;
-    struct literal value;
-    if (!PyArg_ParseTuple(args, "OO!", &capsule, &PyTuple_Type, &row) ||
-        !read_constant(row, &name, &value))
-        return NULL;
-    const struct og_signature *signature = PyCapsule_GetPointer(capsule, SIGNATURE_CAPSULE);
-    if (!signature)
-        return NULL;
-    struct arena arena = {0};
-    bool present = false;
-    const char *fault = ir_setting_fault(&arena, signature, name, value, &present);
-    PyObject *result = Py_BuildValue("z", !present ? NULL : fault ? fault : "");
-    arena_free(&arena);
-    return result;
-}
-
-static bool is_same_instance(const struct og_signature *signature, void *context) {
-    const struct og_signature *wanted = context;
-    if (strcmp(signature->name, wanted->name) != 0 ||
-        signature->param_count != wanted->param_count ||
-        signature->axis_count != wanted->axis_count)
-        return false;
-    for (int i = 0; i < wanted->type_count; i++)
-        if (signature->types[i].type != wanted->types[i].type)
-            return false;
-    for (int i = 0; i < wanted->param_count; i++)
-        if (signature->params[i].set_bits != wanted->params[i].set_bits)
-            return false;
-    for (int i = 0; i < wanted->axis_count; i++)
-        if (signature->axes[i].fixed != wanted->axes[i].fixed)
-            return false;
-    return true;
+static bool is_same_instance(const struct og_signature *signature, void *wanted) {
+    return ir_same_instance(signature, wanted);
 }
 
 static PyObject *compile_source(struct job *job) {

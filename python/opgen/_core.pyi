@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 Outputs: TypeAlias = tuple[Any, ...]
 Read: TypeAlias = Callable[[bytes], bytes | None]
 Constant: TypeAlias = tuple[str, bool, int]  # a name, whether its value is negative, the magnitude
+# The source's path, the folders for imports, the function that reads a file, and the constants.
 Request: TypeAlias = tuple[bytes, tuple[bytes, ...], Read, tuple[Constant, ...]]
 Layout: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...]]
 
@@ -24,15 +25,13 @@ def load(image: bytes, /) -> tuple[object, list[Any]]:
     """A module, and the descriptions of its instances."""
 
 def check(
-    path: bytes, folders: tuple[bytes, ...], read: Read, constants: tuple[Constant, ...], /
+    request: Request, ops: tuple[str, ...], types: tuple[tuple[str, int], ...], /
 ) -> tuple[object, tuple[list[Any], bytes]]:
-    """Runs the front end. Gives the signatures' owner, the descriptions and the warnings."""
-
-def constant_fault(signature: object, constant: Constant, /) -> str | None:
-    """Why the instance cannot have that value, "" if it can, or None if it lacks the name."""
+    """Runs the front end, and refuses ops, types or constants that the source lacks. Gives the
+    signatures' owner, the descriptions of all instances, and the warnings."""
 
 def compile(request: Request, signature: object, arch: int, /) -> bytes:
-    """The PTX of one instance. `request` holds the arguments of check()."""
+    """The PTX of one instance."""
 
 def caller(
     owner: object,

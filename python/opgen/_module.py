@@ -11,9 +11,9 @@ from typing import Any
 
 from . import _core
 from ._core import TARGETS, Error
-from ._op import Op, Selection, select
-from ._program import LIBRARY, Image, Program, Source
-from ._types import TYPES, type_named
+from ._op import Op, select
+from ._program import LIBRARY, Image, Source
+from ._types import type_named
 
 
 class Module:
@@ -77,20 +77,24 @@ def compile(
         raise TypeError("compile() takes either a path or source=")
     folders = [include] if isinstance(include, (str, os.PathLike)) else include
     searched = tuple(map(os.fsencode, [*folders, LIBRARY]))
-    name = b"<source>" if path is None else _locate(os.fsencode(path), searched)
-    files = {} if source is None else {name: source.encode()}
+    file = b"<source>" if path is None else _locate(os.fsencode(path), searched)
+    files = {} if source is None else {file: source.encode()}
     fixed = tuple(_each_constant(constants or {}))
-    program = Source(name, searched, files, _target_named(arch), fixed, from_disk=True)
+    names = tuple(name for listed in _each(ops) for name in listed.split(","))
+    asked = {key: list(map(type_named, _each(each))) for key, each in (types or {}).items()}
+    pairs = tuple((key, row.code) for key, rows in asked.items() for row in rows)
+    target = _target_named(arch)
+    program = Source(file, searched, files, target, fixed, from_disk=True, ops=names, types=pairs)
     if program.warnings:
         warnings.warn(program.warnings, stacklevel=2)
-    chosen = tuple(
-        (parameter, tuple(type_named(each).name for each in _each(choices)))
-        for parameter, choices in (types or {}).items()
+    chosen = tuple((key, tuple(row.name for row in rows)) for key, rows in asked.items() if rows)
+    return Module(
+        {
+            name: Op(program, name, chosen)
+            for name, instances in program.ops.items()
+            if (name in names or not names) and select(instances, chosen)
+        }
     )
-    names = _choose_ops(os.fsdecode(name), program, _each(ops), chosen)
-    for constant in fixed:
-        _check_constant(os.fsdecode(name), program, names, constant)
-    return Module({name: Op(program, name, chosen) for name in names})
 
 
 def _each(values: Any) -> list[Any]:
@@ -107,21 +111,6 @@ def _each_constant(constants: Mapping[str, Any]) -> Iterator[_core.Constant]:
             yield name, bool(value < 0), abs(operator.index(value))
 
 
-def _check_constant(file: str, program: Program, ops: list[str], constant: _core.Constant) -> None:
-    """An op that lacks the name is compiled as it is, but one that has it must take the value."""
-    name, negative, magnitude = constant
-    faults = [
-        (op, _core.constant_fault(each.signature, constant))
-        for op in ops
-        for each in program.ops[op]
-    ]
-    for op, fault in faults:
-        if fault:
-            raise Error(f"cannot set {name}={'-' * negative}{magnitude}: in {op}, '{name}' {fault}")
-    if all(fault is None for _, fault in faults):
-        raise Error(f"{file} has no scalar or axis '{name}' to set")
-
-
 def _locate(path: bytes, folders: Iterable[bytes]) -> bytes:
     """A bare name that the working folder lacks is looked for as an import would be."""
     places = [path] if b"/" in path else [path, *(os.path.join(each, path) for each in folders)]
@@ -133,29 +122,3 @@ def _target_named(name: str | None) -> int | None:
     if name and name not in targets:
         raise Error(f"unknown target '{name}'; choose from {', '.join(targets)}")
     return targets[name] if name else None
-
-
-def _choose_ops(file: str, program: Program, asked: list[str], types: Selection) -> list[str]:
-    if not program.ops:
-        raise Error(f"{file} defines no op")
-    asked = [name for names in asked for name in names.split(",")]
-    for name in asked:
-        if name not in program.ops:
-            raise Error(f"{file} has no op '{name}'; choose from {', '.join(program.ops)}")
-    names = [name for name in program.ops if name in asked or not asked]
-    pairs = dict.fromkeys(
-        pair for name in names for each in program.ops[name] for pair in each.types.items()
-    )
-    for parameter, choices in types:
-        offered = [TYPES[code].name for name, code in pairs if name == parameter]
-        if not offered:
-            known = ", ".join(dict(pairs.keys())) or "none"
-            raise Error(f"{file} has no type parameter '{parameter}'; it has {known}")
-        for choice in choices:
-            if choice not in offered:
-                raise Error(f"{file} has no {parameter}={choice}; choose from {', '.join(offered)}")
-    kept = [name for name in names if select(program.ops[name], types)]
-    for name in asked or names[: not kept]:
-        if name not in kept:
-            raise Error(f"the op {name} has none of the types that were asked for")
-    return kept

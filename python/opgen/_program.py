@@ -67,12 +67,16 @@ class Source(Program):
         files: dict[bytes, bytes],
         arch: int | None,
         constants: tuple[_core.Constant, ...],
+        *,
         from_disk: bool = False,
+        ops: tuple[str, ...] = (),
+        types: tuple[tuple[str, int], ...] = (),
     ) -> None:
+        """Raises Error if the source is wrong, or lacks one of `ops`, `types` or `constants`."""
         self.path, self.folders, self.files, self.arch = path, folders, files, arch
         self.constants = constants
         read = _Disk(files).read if from_disk else files.get
-        owner, (descriptions, warnings) = _core.check(path, folders, read, constants)
+        owner, (descriptions, warnings) = _core.check((path, folders, read, constants), ops, types)
         super().__init__(owner, descriptions)
         self.warnings = warnings.decode(errors="replace").rstrip()
         self.digest = digest(list(files.values()), arch, constants)

@@ -45,3 +45,11 @@ void text_truncate(struct text *text, size_t length) {
     if (length < text->length)
         text->bytes[text->length = length] = '\0';
 }
+
+void list_add(struct text *list, const char *item) {
+    size_t length = strlen(item);
+    for (const char *at = list->bytes; at && length && (at = strstr(at, item)); at += length)
+        if ((at == list->bytes || at[-1] == ' ') && (!at[length] || at[length] == ','))
+            return;
+    text_printf(list, "%s%s", list->length ? ", " : "", item);
+}

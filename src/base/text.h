@@ -19,6 +19,8 @@ void text_printf(struct text *text, const char *format, ...) __attribute__((form
 void text_vprintf(struct text *text, const char *format, va_list args)
     __attribute__((format(printf, 2, 0)));
 void text_truncate(struct text *text, size_t length); // to no more than it has
+// Adds `item` to a list with commas between, unless it is there already.
+void list_add(struct text *list, const char *item);
 // The contents, never NULL.
 const char *text_string(const struct text *text);
 

@@ -25,14 +25,15 @@ static signature_list load_module(struct cli *cli, struct call *call) {
 
 // The instances of one op that --op and --type leave.
 static signature_list candidates_among(const struct cli *cli, signature_list all) {
+    struct ir_selection selection = read_selection(cli);
     signature_list candidates = {0};
     for (int i = 0; i < all.count; i++)
-        if (is_selected(cli, all.items[i]))
+        if (ir_is_selected(&selection, all.items[i]))
             VECTOR_PUSH(cli->arena, candidates, all.items[i]);
     assert(candidates.count); // check_selection saw to it
     if (strcmp(candidates.items[0]->name, candidates.items[candidates.count - 1]->name) != 0)
         fail(STATUS_USAGE, "choose one op of %s with --op: %s", cli->file,
-             op_names(cli->arena, candidates));
+             ir_op_names(cli->arena, candidates));
     return candidates;
 }
 
@@ -155,8 +156,8 @@ struct call read_call(struct cli *cli) {
     struct call call = {.is_only_planned = cli->command->bit == FOR_PLAN};
     call.flags = option_value(cli, OPTION_BATCH_INVARIANT) ? OPGEN_BATCH_INVARIANT : 0;
     const struct ir_program *program = is_compiled(cli->file) ? NULL : load_source(cli);
-    signature_list candidates = candidates_among(
-        cli, program ? program_signatures(cli->arena, program) : load_module(cli, &call));
+    signature_list candidates = candidates_among(cli, program ? ir_signatures(cli->arena, program)
+                                                              : load_module(cli, &call));
     call.signature = candidates.items[0];
     leave_all_out(cli->arena, &call);
     read_values(cli, &call, true);
@@ -172,15 +173,7 @@ struct call read_call(struct cli *cli) {
 }
 
 static bool is_called(const struct og_signature *signature, void *call) {
-    const struct og_signature *called = ((const struct call *)call)->signature;
-    bool same = strcmp(signature->name, called->name) == 0;
-    for (int i = 0; same && i < called->type_count; i++)
-        same = signature->types[i].type == called->types[i].type;
-    for (int i = 0; same && i < called->param_count; i++)
-        same = signature->params[i].set_bits == called->params[i].set_bits;
-    for (int i = 0; same && i < called->axis_count; i++)
-        same = signature->axes[i].fixed == called->axes[i].fixed;
-    return same;
+    return ir_same_instance(signature, ((const struct call *)call)->signature);
 }
 
 void load_kernels(struct cli *cli, struct call *call, bool for_device) {

@@ -3,6 +3,7 @@
 #define OPGEN_CLI_CLI_H
 
 #include "emit/compile.h"
+#include "load/selection.h"
 
 enum exit_status {
     STATUS_OK = 0,
@@ -91,8 +92,6 @@ uint64_t option_number(const struct cli *cli, enum option option, uint64_t other
 const char *const *option_list(const struct cli *cli, enum option option);
 // The parts of `text` between separators, then NULL.
 const char *const *split(struct arena *arena, const char *text, char separator);
-// Adds `item` to a list with commas between, unless it is there already.
-void list_add(struct text *list, const char *item);
 
 // source.c
 
@@ -111,17 +110,9 @@ struct compilation compile_source(struct cli *cli, const struct compile_options 
 // selection.c
 
 opgen_type parse_type(const struct cli *cli, const char *name);
-ir_settings requested_settings(const struct cli *cli);
-// Whether --op and --type select it.
-bool is_selected(const struct cli *cli, const struct og_signature *signature);
-
-typedef VECTOR(const struct og_signature *) signature_list;
-
-signature_list program_signatures(struct arena *arena, const struct ir_program *program);
+struct ir_selection read_selection(const struct cli *cli);
 // Exits, naming the choices, if --op, --type or --set asks for what `all` lacks.
 void check_selection(const struct cli *cli, signature_list all);
-// "a, b, c"
-const char *op_names(struct arena *arena, signature_list signatures);
 
 // device.c
 

@@ -123,11 +123,3 @@ const char *const *option_list(const struct cli *cli, enum option option) {
     VECTOR_PUSH(cli->arena, list, NULL);
     return list.items;
 }
-
-void list_add(struct text *list, const char *item) {
-    size_t length = strlen(item);
-    for (const char *at = list->bytes; at && length && (at = strstr(at, item)); at += length)
-        if ((at == list->bytes || at[-1] == ' ') && (!at[length] || at[length] == ','))
-            return;
-    text_printf(list, "%s%s", list->length ? ", " : "", item);
-}

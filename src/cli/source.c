@@ -58,14 +58,16 @@ static const char *locate_source(struct arena *arena, const char *name,
     return name;
 }
 
-static bool is_wanted(const struct og_signature *signature, void *cli) {
-    return is_selected(cli, signature);
+static bool is_wanted(const struct og_signature *signature, void *selection) {
+    return ir_is_selected(selection, signature);
 }
 
 struct compile_options source_options(struct cli *cli, int arch) {
     const char *const *folders = import_folders(cli);
     const char *target = option_value(cli, OPTION_ARCH);
     const char **more_paths = ARENA_ARRAY(cli->arena, const char *, cli->more_files.count + 1);
+    struct ir_selection *selection = ARENA_NEW(cli->arena, struct ir_selection);
+    *selection = read_selection(cli);
     cli->file = locate_source(cli->arena, cli->file, folders);
     for (int i = 0; i < cli->more_files.count; i++)
         more_paths[i] = locate_source(cli->arena, cli->more_files.items[i], folders);
@@ -74,8 +76,8 @@ struct compile_options source_options(struct cli *cli, int arch) {
                                     .import_dirs = folders,
                                     .arch = target ? parse_arch(cli, target) : arch,
                                     .wanted = is_wanted,
-                                    .context = cli,
-                                    .settings = requested_settings(cli)};
+                                    .context = selection,
+                                    .settings = selection->settings};
 }
 
 static struct diagnostics new_diagnostics(struct arena *arena) {
@@ -93,7 +95,7 @@ static void conclude(struct cli *cli, const struct diagnostics *diagnostics,
     if (!program)
         exit(STATUS_INPUT);
     cli->source_seen = true;
-    check_selection(cli, program_signatures(cli->arena, program));
+    check_selection(cli, ir_signatures(cli->arena, program));
     for (int i = 0; i < program->sources.count; i++)
         VECTOR_PUSH(cli->arena, cli->inputs, program->sources.items[i]->path);
 }

@@ -66,8 +66,8 @@ names_the_choices() {
     echo 'op a<T: f16, U: f32>(x: T[]) -> (y: U[]) { y = x; }
           op b<T: f32, U: f16>(x: T[]) -> (y: U[]) { y = x; }' >b.op
     set -- "$OPGEN" b.op -o a.ptx --type T=f16
-    refuses 1 "the op b has none of the types that --type asks for" "$@" --op a,b
-    refuses 1 "no op of b.op has the types that --type asks for" "$@" --type U=f16
+    refuses 1 "the op b has none of the types that were asked for" "$@" --op a,b
+    refuses 1 "no op of b.op has the types that were asked for" "$@" --type U=f16
     [ ! -e a.ptx ] || fail "a refused command wrote its output"
 }
 

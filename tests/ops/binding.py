@@ -57,6 +57,13 @@ class Binding(unittest.TestCase):
         self.assertEqual(list(module), ["affine"])
         with self.assertRaisesRegex(opgen.Error, "f32"):
             module.affine(store([1]))
+        for selection, message in (
+            ({"ops": ["count", "afine"]}, "no op 'afine'; choose from affine, count"),
+            ({"types": {"T": "f16"}}, "no T=f16; choose from f32, f64"),
+            ({"ops": "count", "types": {"T": "f32"}}, "no type parameter 'T'; it has none"),
+        ):
+            with self.assertRaisesRegex(opgen.Error, message):
+                opgen.compile(self.source, **selection)
 
     def test_a_compile_error_shows_its_place(self):
         path = self.folder / "wrong.op"
@@ -94,7 +101,7 @@ class Binding(unittest.TestCase):
         with self.assertRaisesRegex(opgen.Error, "'k'"):
             op(store([1]), 4)
         for constants, message in (
-            ({"j": 1}, "no scalar or axis 'j'"),
+            ({"j": 1}, "no scalar or axis 'j' to set; it has k, N"),
             ({"k": 2**40}, "'k' is i32, which cannot hold that"),
             ({"k": 0.5}, "'k' is 0.5"),
         ):
