@@ -1,4 +1,4 @@
-"""A file's ops, and the two ways to them."""
+"""Module, which holds a file's ops, and the functions that make one: compile() and load()."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ class Module:
         vars(self).update(ops)
 
     def __getattr__(self, name: str) -> Op:
-        raise AttributeError(f"the module has no op '{name}'; it has {', '.join(self)}")
+        raise AttributeError(_lacks(self, name))
 
     def __getitem__(self, name: str) -> Op:
+        if name not in self.__dict__:
+            raise KeyError(_lacks(self, name))
         op: Op = self.__dict__[name]
         return op
 
@@ -41,6 +43,10 @@ class Module:
         """Calls `preload()` on every op."""
         for op in vars(self).values():
             op.preload()
+
+
+def _lacks(module: Module, name: str) -> str:
+    return f"the module has no op '{name}'; it has {', '.join(module)}"
 
 
 def load(source: str | os.PathLike[str] | bytes) -> Module:
@@ -75,6 +81,13 @@ def compile(
     """
     if (path is None) == (source is None):
         raise TypeError("compile() takes either a path or source=")
+    for keyword, value, kind in (
+        ("source", source, str),
+        ("types", types, Mapping),
+        ("constants", constants, Mapping),
+    ):
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"'{keyword}' must be a {kind.__name__}, not {type(value).__name__}")
     folders = [include] if isinstance(include, (str, os.PathLike)) else include
     searched = tuple(map(os.fsencode, [*folders, LIBRARY]))
     file = b"<source>" if path is None else _locate(os.fsencode(path), searched)
@@ -113,6 +126,10 @@ def _each_constant(constants: Mapping[str, Any]) -> Iterator[_core.Constant]:
 
 def _locate(path: bytes, folders: Iterable[bytes]) -> bytes:
     """A bare name that the working folder lacks is looked for as an import would be."""
+    if path.endswith((b".ptx", b".cubin")):
+        raise Error(f"{os.fsdecode(path)} is compiled already; use opgen.load()")
+    if b"{" in path and not os.path.exists(path):
+        raise Error("the first argument is the path of a file; pass the text of ops as source=")
     places = [path] if b"/" in path else [path, *(os.path.join(each, path) for each in folders)]
     return next(filter(os.path.exists, places), path)
 

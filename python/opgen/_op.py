@@ -13,6 +13,7 @@ import itertools
 import sys
 import weakref
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 from . import _arrays, _core
@@ -72,7 +73,7 @@ class Op:
             self._options.cooperative,
             self._options.batch_invariant,
         )
-        self._routes: dict[Any, Any] = {}  # autograd's
+        self._routes: dict[Any, Any] = {}  # how _autograd.py records each kind of call
         self.__name__ = name
         self._serial = f"{self._identity} {next(_serials)}"
         _living[self._serial] = self
@@ -82,7 +83,7 @@ class Op:
 
     @property
     def __signature__(self) -> inspect.Signature:
-        # The last has the widest type of `float`, and so the defaults' every digit.
+        # The last instance has the widest float type, so its defaults have all their digits.
         return python_signature(self._instances[-1])
 
     def __repr__(self) -> str:
@@ -108,20 +109,25 @@ class Op:
     def using(
         self,
         *,
-        stream: int | None = None,
-        workspace: Any = None,
-        cooperative: bool = True,
-        batch_invariant: bool = False,
+        stream: int | EllipsisType | None = ...,
+        workspace: Any = ...,
+        cooperative: bool | EllipsisType = ...,
+        batch_invariant: bool | EllipsisType = ...,
     ) -> Op:
-        """The same op, run on the stream with that handle rather than the current one; with a
-        zeroed, contiguous device tensor as its workspace; without cooperative launches; or so that
-        a row has the same bits in any batch."""
-        return self._with(
-            stream=stream,
-            workspace=workspace,
-            cooperative=cooperative,
-            batch_invariant=batch_invariant,
-        )
+        """The same op with other options. Those that are not named stay as they are.
+
+        stream: the handle of the stream to run on, or None for the framework's current one.
+        workspace: a zeroed, contiguous device tensor, or None to let the runtime keep its own.
+        cooperative: whether the op may use cooperative launches.
+        batch_invariant: whether a row must have the same bits in any batch.
+        """
+        if not isinstance(stream, (int, EllipsisType, type(None))):
+            raise TypeError(
+                f"{self.__name__}: 'stream' is a {type(stream).__name__}, but must be a handle, "
+                "such as PyTorch's stream.cuda_stream or CuPy's stream.ptr"
+            )
+        named = zip(Options._fields, (stream, workspace, cooperative, batch_invariant))
+        return self._with(**{name: value for name, value in named if value is not ...})
 
     def preload(self) -> None:
         """Compiles the op in all its types and loads it on the current GPU, so that no call will."""
@@ -201,5 +207,8 @@ def differentiable(forward: Op, backward: Op) -> Op:
 
     `backward` is a `grad` of `forward`, or any op whose parameters have the names that one's would.
     """
-    Pairing(forward, backward)
+    for op in forward, backward:
+        if not isinstance(op, Op):
+            raise TypeError(f"differentiable() takes two of opgen's ops, not {op!r}")
+    Pairing(forward, backward)  # This refuses a pair that does not fit.
     return forward._with(backward=backward)

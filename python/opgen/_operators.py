@@ -152,7 +152,7 @@ class _Operator:
 
     def _allocate(self, values: Values) -> Values:
         """Every output: those given, and new ones whose contents are undefined."""
-        like = next(values[i] for i in self.op._tensors if torch.is_tensor(values[i]))
+        like = _first_tensor(self.op, values)
         made = list(values)
         for i, (code, shape, strides) in _shapes.layouts(self.op, values).items():
             made[i] = like.new_empty_strided(shape, strides, dtype=DTYPES[code])
@@ -182,13 +182,15 @@ class _Operator:
         args = [values[i] for i in self.leading]
         if self.writes(values):
             outputs = self._allocate(values)
-            self.out(*args, *outputs) if keys is None else self.out.redispatch(
-                keys, *args, *outputs
-            )
+            _call_overload(self.out, keys, *args, *outputs)
             return outputs
-        args += [values[i] is True for i in self.flags]
-        result = self.default(*args) if keys is None else self.default.redispatch(keys, *args)
+        result = _call_overload(self.default, keys, *args, *[values[i] is True for i in self.flags])
         return (result,) if len(self.outputs) == 1 else tuple(result or ())
+
+
+def _call_overload(overload: Any, keys: Any, *args: Any) -> Any:
+    """With `keys`, the call goes on from those dispatch keys and does not start afresh."""
+    return overload(*args) if keys is None else overload.redispatch(keys, *args)
 
 
 def operator_of(op: Op) -> _Operator:
@@ -196,6 +198,24 @@ def operator_of(op: Op) -> _Operator:
         if op._identity not in _operators:
             _operators[op._identity] = _Operator(op._with(stream=None, workspace=None))
         return _operators[op._identity]
+
+
+def _place(device: Any) -> str:
+    places = {"cpu": "the host", "cuda": f"GPU {device.index}"}
+    return places.get(device.type, f"the device {device}")
+
+
+def _first_tensor(op: Op, values: Values) -> Any:
+    """Refuses a mix of devices. One meta tensor sends the whole call to the rule for fake tensors,
+    which would leave the outputs of real ones unwritten."""
+    first, *others = (i for i in op._tensors if torch.is_tensor(values[i]))
+    for i in others:
+        if values[i].device != values[first].device:
+            raise TypeError(
+                f"{op.__name__}: '{op._names[i]}': it is on {_place(values[i].device)}, "
+                f"but '{op._names[first]}' is on {_place(values[first].device)}"
+            )
+    return values[first]
 
 
 def _refuse_tangents(op: Op, values: Values) -> None:

@@ -81,6 +81,7 @@ class Source(Program):
         self.warnings = warnings.decode(errors="replace").rstrip()
         self.digest = digest(list(files.values()), arch, constants)
         self.compiled: dict[tuple[object, int], object] = {}
+        self.derived: dict[tuple[str, ...], Source] = {}  # by the op and the inputs
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.path, self.folders, self.files, self.arch, self.constants)
@@ -96,9 +97,12 @@ class Source(Program):
         name = f"{op}_grad"
         while name in self.ops:
             name += "_"
-        text = self.files[self.path] + f"\ngrad {name} of {op}({', '.join(inputs)});\n".encode()
-        files = self.files | {self.path: text}
-        return Source(self.path, self.folders, files, self.arch, self.constants), name
+        key = op, *inputs
+        if key not in self.derived:
+            line = f"\ngrad {name} of {op}({', '.join(inputs)});\n"
+            files = self.files | {self.path: self.files[self.path] + line.encode()}
+            self.derived[key] = Source(self.path, self.folders, files, self.arch, self.constants)
+        return self.derived[key], name
 
 
 class _Disk:

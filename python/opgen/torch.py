@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import distributed, nn
+from torch.autograd import forward_ad
 
 from . import _operators
 from ._module import compile
@@ -39,6 +40,9 @@ _groupnorm = _library_op("groupnorm", "groupnorm")
 _layernorm = _library_op("layernorm", "layernorm")
 _rmsnorm = _library_op("rmsnorm", "rmsnorm")
 _sync = compile(LIBRARY / "batchnorm_sync.op")
+# A process that loads an exported model has no other way to name the operators of its layers.
+for _op in _batchnorm_train, _batchnorm_infer, _groupnorm, _layernorm, _rmsnorm:
+    _operators.operator_of(_op)
 
 _IS_SIMULATED = os.environ.get("OPGEN_DEVICE") == "sim"
 _MAX_RANK = 8
@@ -60,12 +64,20 @@ def _is_served(x: Any) -> bool:
         and not x.is_nested
         and x.dim() <= _MAX_RANK
         and not _is_wrapper(x)
+        and not _is_transformed()
     )
 
 
 def _is_wrapper(x: Any) -> bool:
     """Subclasses such as DTensor have rules for PyTorch's operators alone."""
     return type(x) is not torch.Tensor and hasattr(x, "__tensor_flatten__")
+
+
+def _is_transformed() -> bool:
+    """Ops have no rules for forward mode or for the gradients of torch.func."""
+    return not torch.compiler.is_dynamo_compiling() and bool(
+        torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    )
 
 
 def _cast(tensor: Any, dtype: Any) -> Any:

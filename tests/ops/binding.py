@@ -41,6 +41,20 @@ class Binding(unittest.TestCase):
         self.assertIs(self.module["affine"], self.module.affine)
         with self.assertRaisesRegex(AttributeError, "no op 'afine'; it has affine, count"):
             self.module.afine(store([1]))
+        with self.assertRaisesRegex(KeyError, "no op 'afine'; it has affine, count"):
+            self.module["afine"]
+
+    def test_ordinary_slips_are_named(self):
+        for slip, message in (
+            (lambda: opgen.compile(TEXT), "as source="),
+            (lambda: opgen.compile("test.ptx"), "use opgen.load"),
+            (lambda: opgen.compile(source=TEXT.encode()), "'source' must be a str, not bytes"),
+            (lambda: opgen.compile(self.source, types="f32"), "'types' must be a Mapping"),
+            (lambda: self.affine.using(stream=object()), "'stream' .* must be a handle"),
+            (lambda: opgen.differentiable(self.affine, abs), "two of opgen's ops"),
+        ):
+            with self.assertRaisesRegex((opgen.Error, TypeError), message):
+                slip()
 
     def test_loading_from_a_path_or_bytes(self):
         ptx = self.folder / "test.ptx"
@@ -181,7 +195,7 @@ class Binding(unittest.TestCase):
         equal(op.using(cooperative=False)(x), 2**-15)
 
     def test_batch_invariance(self):
-        op = library("softmax", "softmax").using(batch_invariant=True)
+        op = library("softmax", "softmax").using(batch_invariant=True).using(cooperative=False)
         x = store(np.random.default_rng(1).normal(size=(40, 1001)))
         whole = op(x)
         for first, end in (0, 1), (7, 8), (3, 40):

@@ -7,6 +7,7 @@ import tempfile
 import unittest
 import warnings
 import weakref
+from unittest import mock
 
 from common import BACKEND, DEVICE, close, normal, opgen, ops_of, tensor, torch, with_gradients
 from support import Foreign
@@ -39,6 +40,13 @@ class Gradients(unittest.TestCase):
         ops.product(a, b).sum().backward()
         self.assertEqual(a.grad.tolist(), [3, 4])
         close(with_gradients(ops.product, a, b), with_gradients(torch.mul, a, b))
+
+    def test_other_options_share_the_kernels_of_a_derived_gradient(self):
+        x = tensor([1, -2], grad=True)
+        relu(x).sum().backward()
+        with mock.patch.object(opgen._core, "compile", side_effect=AssertionError("compiled")):
+            relu.using(cooperative=False)(x).sum().backward()
+        self.assertEqual(x.grad.tolist(), [2, 0])
 
     def test_an_input_of_which_the_gradient_needs_only_the_shape(self):
         layernorm = ops_of("layernorm").layernorm
@@ -200,6 +208,17 @@ class Tensors(unittest.TestCase):
         self.assertEqual(relu(normal(0, 3)).shape, (0, 3))
         with self.assertRaisesRegex(RuntimeError, "(?i)sparse|strides"):
             relu(normal(2, 2).to_sparse())
+
+    def test_a_meta_tensor_beside_real_ones(self):
+        x, meta = tensor([1, 2]), torch.empty(2, dtype=torch.float64, device="meta")
+        for call in (
+            lambda: ops.product(x, meta),
+            lambda: ops.product(meta, x),
+            lambda: ops.product(meta, meta, y=x),
+            lambda: ops.product(normal(2, grad=True), meta),
+        ):
+            with self.assertRaisesRegex(TypeError, "is on the device meta"):
+                call()
 
     def test_what_pytorchs_c_interface_cannot_read_is_refused_in_silence(self):
         with warnings.catch_warnings():

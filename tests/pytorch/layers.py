@@ -3,14 +3,22 @@
 import copy
 import os
 import pickle
+import subprocess
+import sys
 import tempfile
 import unittest
 
 from common import BACKEND, DEVICE, close, cotangent, normal, opgen, torch
 from support import ON_GPU
 from torch import distributed, nn
+from torch.autograd import forward_ad
 
 convert = opgen.torch.convert
+RUN_EXPORTED = """
+import opgen.torch, torch
+x, y = torch.load("call.pt")
+torch.testing.assert_close(torch.export.load("model.pt2").module()(x), y)
+"""
 
 
 def randomised(model, dtype=torch.float64):
@@ -123,6 +131,19 @@ class Layers(unittest.TestCase):
         program = torch.export.export(convert(copy.deepcopy(theirs)).eval(), (x,))
         self.assertEqual(program.graph_module.code.count("torch.ops.opgen."), 4)
         close(program.module()(x), theirs.eval()(x))
+        with tempfile.TemporaryDirectory() as folder:
+            torch.export.save(program, f"{folder}/model.pt2")
+            torch.save((x, theirs(x)), f"{folder}/call.pt")
+            subprocess.run([sys.executable, "-c", RUN_EXPORTED], cwd=folder, check=True)
+
+    def test_pytorchs_code_serves_torch_func(self):
+        theirs = randomised(nn.Sequential(nn.GroupNorm(2, 4), nn.LayerNorm(3), nn.RMSNorm(3)))
+        ours, x = convert(copy.deepcopy(theirs)), normal(2, 4, 3)
+        for transform in torch.func.jacrev, torch.func.jacfwd:
+            close(transform(ours)(x), transform(theirs)(x))
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(x, cotangent(x))
+            close(*(tuple(forward_ad.unpack_dual(model(dual))) for model in (ours, theirs)))
 
 
 class Pretrained(unittest.TestCase):
