@@ -35,6 +35,8 @@ BEGIN {
     print "#ifndef _POSIX_C_SOURCE\n#define _POSIX_C_SOURCE 200809L\n#endif\n"
     print "#include \"opgen.h\"\n\n" system_headers
     print "#pragma GCC visibility push(hidden)"
+    print "// Some of the headers' inline functions serve only the compiler."
+    print "#pragma GCC diagnostic ignored \"-Wunused-function\""
     for (i = 1; i <= count; i++)
         print lines[i]
     print "\n#pragma GCC visibility pop"

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 // The first needs no name.
 static const struct command *const commands[] = {
@@ -37,6 +38,17 @@ static void print_help(const struct command *command) {
         printf("  opgen %-7s %s\n", commands[i]->name, commands[i]->summary);
 }
 
+// A first word that is neither a command nor a file is most likely a misspelt command.
+static void check_first_word(const struct cli *cli) {
+    if (cli->command->name || strpbrk(cli->file, "./") || access(cli->file, F_OK) == 0)
+        return;
+    struct text names = {.arena = cli->arena};
+    for (int i = 1; i < COUNT_OF(commands); i++)
+        list_add(&names, commands[i]->name);
+    fail(STATUS_USAGE, "'%s' is neither a .op file nor a command (%s); see 'opgen --help'",
+         cli->file, text_string(&names));
+}
+
 static void out_of_memory(void) {
     fail(STATUS_DEVICE, "out of memory");
 }
@@ -54,6 +66,7 @@ int main(int argc, char **argv) {
         printf("opgen %s\n", PACKAGE_VERSION);
     } else {
         parse_options(&cli, words);
+        check_first_word(&cli);
         status = cli.command->run(&cli);
     }
     if (fflush(stdout) != 0 || ferror(stdout))

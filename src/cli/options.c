@@ -76,7 +76,8 @@ void parse_options(struct cli *cli, char **words) {
             take_assignment(cli, *word);
     }
     if (!cli->file)
-        fail(STATUS_USAGE, "too few arguments; usage: %s", cli->command->usage);
+        fail(STATUS_USAGE, "too few arguments; usage: %s; see '%s --help'", cli->command->usage,
+             invocation(cli));
 }
 
 void print_options(enum command_bit command) {

@@ -133,23 +133,24 @@ static void put_piece(struct text *out, const unsigned char *bytes, size_t lengt
 }
 
 static void put_image(struct text *out, int index, const struct text *image) {
-    text_printf(out, "\nstatic const char opgen_image_%d[][OPGEN_PIECE_BYTES + 1] = {\n", index);
+    text_printf(out, "    static const char image_%d[][OPGEN_PIECE_BYTES + 1] = {\n", index);
     for (size_t at = 0; at < image->length; at += OPGEN_PIECE_BYTES) {
         size_t left = image->length - at;
         put_piece(out, (const unsigned char *)image->bytes + at,
                   left < OPGEN_PIECE_BYTES ? left : OPGEN_PIECE_BYTES, index == 0);
     }
-    text_put(out, "};\n");
+    text_put(out, "    };\n");
 }
 
+// The images are local, so that a unity build can join several generated files.
 static void define_get_module(struct text *out, const struct embedding *embedding,
                               const struct text *images, int count) {
-    text_printf(out,
-                "\nopgen_status %s(opgen_module **module) {\n"
-                "    static const opgen_image images[] = {\n",
-                embedding->get_module);
+    text_printf(out, "\nopgen_status %s(opgen_module **module) {\n", embedding->get_module);
     for (int i = 0; i < count; i++)
-        text_printf(out, "        {opgen_image_%d, %zu},\n", i, images[i].length);
+        put_image(out, i, &images[i]);
+    text_put(out, "    static const opgen_image images[] = {\n");
+    for (int i = 0; i < count; i++)
+        text_printf(out, "        {image_%d, %zu},\n", i, images[i].length);
     text_printf(out,
                 "    };\n    static opgen_module *loaded;\n"
                 "    return opgen_module_load_once(&loaded, images, %d, module);\n}\n",
@@ -179,7 +180,11 @@ static void define_op(struct text *out, const struct embedding *embedding,
                 "\nvoid %s(%s *args) {\n    const %s defaults = %s;\n    *args = defaults;\n}\n\n",
                 op->initialize, op->args_type, op->args_type, op->defaults);
     put_prototype(out, op);
-    text_put(out, " {\n    const opgen_arg list[] = {\n");
+    // With NULL for the arguments, the call names the first one that is required.
+    text_printf(out,
+                " {\n    static const %s none = %s;\n    args = args ? args : &none;\n"
+                "    const opgen_arg list[] = {\n",
+                op->args_type, op->defaults);
     EACH_FIELD (f, op)
         put_argument(out, f);
     text_printf(out, "    };\n    opgen_module *module;\n    opgen_status status = %s(&module);\n",
@@ -204,8 +209,6 @@ struct text embed_source(struct arena *arena, const struct embedding *embedding,
     text_printf(&out, "%s#include \"%s\"\n", banner, embedding->header_name);
     for (int i = 0; i < embedding->ops.count; i++)
         define_op(&out, embedding, &embedding->ops.items[i]);
-    for (int i = 0; i < image_count; i++)
-        put_image(&out, i, &images[i]);
     define_get_module(&out, embedding, images, image_count);
     return out;
 }

@@ -75,6 +75,8 @@ refuses_wrong_command_lines() {
     write_sources
     refuses 2 "usage: opgen FILE.op" "$OPGEN"
     refuses 2 "give -o" "$OPGEN" a.op
+    refuses 2 "'chek' is neither a .op file nor a command (run, check" "$OPGEN" chek a.op
+    refuses 2 "'compile' is neither" "$OPGEN" compile a.op -o a.ptx
     refuses 2 "unknown option '--arc'" "$OPGEN" a.op --arc sm_80
     refuses 2 "-o needs a value" "$OPGEN" a.op -o
     refuses 2 "-o is given twice" "$OPGEN" a.op -o a.ptx -o b.ptx

@@ -80,6 +80,20 @@ the_first_program_of_the_manual() {
     [ "$(./a.out)" = '0.27 0.73' ] || fail "it prints $(./a.out)"
 }
 
+the_manuals_makefile() {
+    first_block make docs/embedding.md >Makefile
+    echo 'fn f(v) = v;' >f.op
+    echo 'import "f.op"; op g(x: f32[]) -> (y: f32[]) { y = f(x); }' >norm.op
+    echo '#include "norm.h"' >app.c
+    echo 'int main(void) { return norm_g(NULL, NULL) != OPGEN_BAD_ARGUMENT; }' >>app.c
+    $MAKE -s
+    ./app
+    backdate
+    touch f.op
+    $MAKE -s
+    [ -n "$(find app -newer app.c)" ] || fail "the program was not linked again"
+}
+
 with_automake() {
     has autoreconf automake || return 0
     copy_example automake
@@ -141,8 +155,9 @@ build() {
 cmake_tells_files_of_one_name_apart() {
     has cmake || return 0
     write_two_norms
-    write_project 'find_package(opgen REQUIRED)' 'opgen_add_library(kernels a/norm.op b/norm.op)'
-    build one
+    write_project 'find_package(opgen REQUIRED)' 'opgen_add_library(kernels a/norm.op b/norm.op)' \
+        'install(TARGETS kernels EXPORT app)' 'install(EXPORT app DESTINATION lib/cmake)'
+    build one -DCMAKE_UNITY_BUILD=ON
     one/app
     write_project 'find_package(opgen REQUIRED)' 'add_library(kernels INTERFACE)' \
         'opgen_add_library(a a/norm.op NAME a_norm)' 'opgen_add_library(b b/norm.op NAME b_norm)' \
@@ -155,6 +170,8 @@ cmake_tells_files_of_one_name_apart() {
     contains one/a.opgen/a_norm.h a_norm_down
     sed -i 's/ NAME ._norm//' CMakeLists.txt
     refuses 1 "INTERFACE_OPGEN_SOURCE_OF_norm" cmake -S . -B one >/dev/null
+    write_project 'find_package(opgen REQUIRED)' 'opgen_add_library(kernels down.op --op down)'
+    refuses 1 "put OPTIONS before --op" cmake -S . -B one >/dev/null
 }
 
 # CMake takes any system that is named for another one. This one's programs can be run.
@@ -167,6 +184,7 @@ cmake_cross_compiles() {
     build with_host -DCMAKE_SYSTEM_NAME=Linux -Dopgen_DIR="$PWD/host$libdir/cmake/opgen"
     with_host/app
     cp -R "$root" target
+    sed -i 's/project(app C)/project(app NONE)/' CMakeLists.txt # as a project of CUDA alone has no C
     rm "target$bindir/opgen"
     build with_both -DCMAKE_SYSTEM_NAME=Linux -Dopgen_DIR="$PWD/target$libdir/cmake/opgen" \
         -DOPGEN_COMPILER="$PWD/host$bindir/opgen"
@@ -198,6 +216,7 @@ vendored() {
     $MAKE -s generated
     $MAKE -s CFLAGS="$CFLAGS -std=c11 -pedantic"
     ! ldd example | grep libopgen || fail "it needs libopgen"
+    ! command -v clang >/dev/null || clang -fsyntax-only -Wall -Wextra -Werror generated/opgen.c
 }
 
 bare_driver() {
@@ -208,6 +227,6 @@ bare_driver() {
 }
 
 check imports_from_the_library typed_functions the_readmes_function the_first_program_of_the_manual \
-    with_automake with_cmake \
+    the_manuals_makefile with_automake with_cmake \
     cmake_tells_files_of_one_name_apart cmake_cross_compiles cmake_builds_opgen_as_a_dependency \
     installs_the_manual vendored bare_driver
