@@ -35,6 +35,7 @@ struct experiment {
     const struct subject *subject;
     const struct grad_param *roles;
     struct host_op forward, derived;
+    struct host_op moved;   // see holding()
     struct ir_graph stairs; // see stairs_of()
     struct trial trial;
     struct random random;
@@ -164,6 +165,69 @@ static void run(struct host_op *op, const struct arena *like) {
     arena_free(&scratch);
 }
 
+// A parameter of the forward's that the chords do not need. There is one, since the derived op has
+// room for a result beside the inputs and the cotangents.
+static int spare_param(const struct experiment *e) {
+    og_param_set needed = 0;
+    for (int i = 0; i < e->derived.instance.signature.param_count; i++)
+        if (e->roles[i].role == GRAD_INPUT || is_cotangent(e->roles[i].role))
+            needed |= og_param_bit(e->roles[i].origin);
+    return __builtin_ctzll(~(uint64_t)needed);
+}
+
+// The graph, in which all that lies under a `detach` reads `spare` in place of `input`. The two
+// sides share each ragged axis.
+static struct ir_graph with_held_input(struct arena *arena, const struct ir_graph *graph, int input,
+                                       int spare) {
+    struct ir_graph result = {0};
+    struct ir_value **moving = ARENA_ARRAY(arena, struct ir_value *, graph->values.count);
+    struct ir_value **held = ARENA_ARRAY(arena, struct ir_value *, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        struct ir_value copy = *value, still = *value;
+        bool differs =
+            (value->kind == IR_LOAD || value->kind == IR_SCALAR) && value->param == input;
+        still.param = differs ? spare : value->param;
+        for (int i = 0; i < value->operand_count; i++) {
+            still.operands[i] = held[value->operands[i]->id];
+            copy.operands[i] = value->origin == IR_FROM_DETACH ? still.operands[i]
+                                                               : moving[value->operands[i]->id];
+            differs |= copy.operands[i] != still.operands[i] && !ir_is_ragged_index(value);
+        }
+        moving[id] = ir_append(arena, &result, &copy);
+        held[id] = differs ? ir_append(arena, &result, &still) : moving[id];
+    }
+    for (int i = 0; i < graph->stores.count; i++) {
+        struct ir_store store = graph->stores.items[i];
+        if (store.param != spare)
+            VECTOR_PUSH(arena, result.stores,
+                        (struct ir_store){store.param, moving[store.value->id]});
+    }
+    return result;
+}
+
+// The forward op in which to move one input. What it detaches stays as it was.
+static struct host_op holding(const struct experiment *e, struct arena *arena, int input) {
+    struct host_op op = e->forward;
+    int spare = spare_param(e);
+    struct og_signature *signature = ARENA_NEW(arena, struct og_signature);
+    *signature = op.instance.signature;
+    signature->params = ARENA_ARRAY(arena, struct og_param, OG_MAX_PARAMS);
+    memcpy(signature->params, op.instance.signature.params,
+           sizeof *signature->params * (size_t)signature->param_count);
+    signature->params[spare] = signature->params[input];
+    signature->param_count += spare == signature->param_count;
+    op.instance.signature = *signature;
+    op.instance.graph = with_held_input(arena, &op.instance.graph, input, spare);
+    op.binding.signature = signature;
+    op.binding.params[spare] = op.binding.params[input];
+    if (signature->params[input].kind == OG_TENSOR)
+        op.binding.params[spare].bits = (uintptr_t)ARENA_ARRAY(arena, double, op.counts[input] + 1);
+    for (int64_t at = 0; at < op.counts[input]; at++)
+        set_element(&op, spare, at, element(&op, input, at));
+    return op;
+}
+
 // Runs both ops. False if an output is not finite, and so has no derivative.
 static bool set_up(struct experiment *e, struct arena *arena) {
     lay_out(arena, &e->forward, &e->trial);
@@ -199,16 +263,16 @@ struct slope {
 };
 
 static struct slope slope_over(struct experiment *e, int input, int64_t at, double step) {
-    double start = element(&e->forward, input, at);
-    set_element(&e->forward, input, at, start + step);
-    step = element(&e->forward, input, at) - start;
-    run(&e->forward, e->arena);
-    set_element(&e->forward, input, at, start);
+    double start = element(&e->moved, input, at);
+    set_element(&e->moved, input, at, start + step);
+    step = element(&e->moved, input, at) - start;
+    run(&e->moved, e->arena);
+    set_element(&e->moved, input, at, start);
     struct slope slope = {0};
     for (int i = 0; i < e->derived.instance.signature.param_count; i++)
         for (int64_t j = 0; is_cotangent(e->roles[i].role) && j < e->derived.counts[i]; j++) {
             double weight = element(&e->derived, i, j) / step, unmoved = e->unmoved[i][j];
-            double term = weight * (element(&e->forward, e->roles[i].origin, j) - unmoved);
+            double term = weight * (element(&e->moved, e->roles[i].origin, j) - unmoved);
             slope.value += term;
             slope.magnitude += fabs(term);
             slope.noise += fabs(weight * unmoved) * 0x1p-51;
@@ -278,7 +342,9 @@ static const char *describe(struct experiment *e, int result, int64_t at, double
     return text_string(&out);
 }
 
-static void probe_result(struct experiment *e, int result, struct check_report *report) {
+static void probe_result(struct experiment *e, struct arena *arena, int result,
+                         struct check_report *report) {
+    e->moved = holding(e, arena, e->roles[result].origin);
     int64_t count = e->derived.counts[result];
     for (int i = 0; i < count && i < MOST_PROBES && !report->failure; i++) {
         int64_t at = count <= MOST_PROBES ? i : random_below(&e->random, (int)count);
@@ -330,7 +396,7 @@ void check_differences(struct arena *arena, const struct subject *subject,
         bool finite = set_up(e, &scratch);
         for (int i = 0; finite && i < subject->source->signature.param_count; i++)
             if (e->roles[i].role == GRAD_RESULT)
-                probe_result(e, i, report);
+                probe_result(e, &scratch, i, report);
         arena_free(&scratch);
         tried++;
         judged += report->differences.agreeing > before;

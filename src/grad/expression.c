@@ -132,6 +132,8 @@ static void write_call(const struct writer *w, const struct ir_value *value) {
     }
     if (value->op == OG_BITCAST) {
         text_printf(w->out, "bitcast(%s, ", og_type_name(value->target));
+    } else if (value->origin == IR_FROM_DETACH) {
+        text_put(w->out, "detach(");
     } else if (value->op == OG_CAST) {
         write_type(w, value->target);
         text_put(w->out, "(");

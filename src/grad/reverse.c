@@ -39,7 +39,9 @@ static void find_active(struct pass *pass) {
             pass->flow.active[id] = pass->flow.active[ir_gathered(value)->id];
             continue;
         }
-        for (int i = 0; i < value->operand_count && !is_read(value); i++)
+        if (is_read(value) || value->origin == IR_FROM_DETACH)
+            continue;
+        for (int i = 0; i < value->operand_count; i++)
             pass->flow.active[id] |= pass->flow.active[value->operands[i]->id];
     }
 }
@@ -104,7 +106,7 @@ static int first_to_need(const struct pass *pass, const struct ir_value *value) 
     for (int id = value->id; id < pass->forward.values.count; id++) {
         const struct ir_value *later = pass->forward.values.items[id];
         depends[id] = later == value || ir_share_a_state(later, value);
-        for (int i = 0; i < later->operand_count; i++)
+        for (int i = 0; i < later->operand_count && later->origin != IR_FROM_DETACH; i++)
             depends[id] |= depends[later->operands[i]->id] && og_type_is_float(later->type);
     }
     int param = 0;
@@ -179,7 +181,7 @@ static bool derive(struct pass *pass) {
     sema_check_extents(pass->sema);
     if (!pay(pass) || pass->sema->errors != errors)
         return false;
-    pass->instance->graph = ir_optimize(pass->sema->arena, &pass->builder.graph);
+    pass->instance->graph = ir_optimize_for_gradient(pass->sema->arena, &pass->builder.graph);
     for_each(pass, GRAD_SAVED, warn_if_unread);
     return true;
 }
@@ -191,7 +193,7 @@ bool grad_reverse(struct sema *sema, struct ir_instance *instance, int *declined
         .instance = instance,
         .declined = OG_NONE,
         .params = instance->derivation->params,
-        .forward = ir_optimize(&scratch, &instance->derivation->forward->graph),
+        .forward = ir_optimize_for_gradient(&scratch, &instance->derivation->forward->graph),
         .builder = {.arena = &scratch, .lasting = sema->arena, .span = instance->span}};
     pass.sums = (struct sums){.builder = &pass.builder, .signature = &instance->signature};
     pass.flow = flow_new(&pass.forward, &pass.sums);

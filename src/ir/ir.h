@@ -80,8 +80,9 @@ enum ir_kind {
 // IR_GATHER reads its last operand, an IR_SCAN, IR_KEYED, IR_ORDER or IR_CUTOFF, as an IR_LOAD
 // reads a tensor: operand i is the position along list.axes[i], and out of range it gives 0.
 
-// `clamp` and `sign` lower to operators, but have gradients of their own.
-enum ir_origin { IR_AS_WRITTEN, IR_FROM_CLAMP, IR_FROM_SIGN };
+// These functions lower to operators, but have gradients of their own. `detach` is a cast of a
+// float to the type that it has.
+enum ir_origin { IR_AS_WRITTEN, IR_FROM_CLAMP, IR_FROM_SIGN, IR_FROM_DETACH };
 
 enum {
     IR_MAX_POSITIONS = 8,
@@ -155,6 +156,8 @@ struct ir_program {
 // A copy with constants folded, exact identities applied, equal values shared and dead ones gone.
 // Each value keeps the axes that it needs for the reductions over it to stay well formed.
 struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph);
+// The same, but `detach` stays, so the copy has the same gradient too.
+struct ir_graph ir_optimize_for_gradient(struct arena *arena, const struct ir_graph *graph);
 
 // NULL if the graph is well formed, else what is wrong. A prelude function or a merge has no
 // signature.

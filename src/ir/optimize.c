@@ -11,6 +11,7 @@ struct optimizer {
     struct ir_graph graph;
     struct ir_value **shared; // a hash set that never fills
     size_t capacity;
+    bool keeps_detach;
 };
 
 // All that tells one value from another, as words without padding.
@@ -185,6 +186,8 @@ static struct ir_value *simplify(struct optimizer *optimizer, struct ir_value *v
     if (value->kind != IR_OPERATOR)
         return share(optimizer, value);
     value->axes = ir_derived_axes(value, 0);
+    if (value->origin == IR_FROM_DETACH)
+        return optimizer->keeps_detach ? share(optimizer, value) : value->operands[0];
     normalize_operator(optimizer, value);
     struct ir_value *simpler = fold(optimizer, value);
     if (!simpler)
@@ -242,13 +245,15 @@ static struct ir_graph without_dead(struct arena *arena, const struct ir_graph *
     return result;
 }
 
-struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph) {
+static struct ir_graph optimize(struct arena *arena, const struct ir_graph *graph,
+                                bool keeps_detach) {
     struct arena scratch = {.out_of_memory = arena->out_of_memory};
     int count = graph->values.count;
     const bool *pinned = find_pinned(&scratch, graph);
     struct ir_value **moved = ARENA_ARRAY(&scratch, struct ir_value *, count);
     // Each value adds at most itself and a reciprocal.
-    struct optimizer optimizer = {.arena = &scratch, .capacity = 3 * (size_t)count + 1};
+    struct optimizer optimizer = {
+        .arena = &scratch, .capacity = 3 * (size_t)count + 1, .keeps_detach = keeps_detach};
     optimizer.shared = ARENA_ARRAY(&scratch, struct ir_value *, optimizer.capacity);
     for (int id = 0; id < count; id++) {
         struct ir_value copy = with_operands(graph->values.items[id], moved);
@@ -258,4 +263,12 @@ struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph) {
     struct ir_graph result = without_dead(arena, &optimizer.graph);
     arena_free(&scratch);
     return result;
+}
+
+struct ir_graph ir_optimize(struct arena *arena, const struct ir_graph *graph) {
+    return optimize(arena, graph, false);
+}
+
+struct ir_graph ir_optimize_for_gradient(struct arena *arena, const struct ir_graph *graph) {
+    return optimize(arena, graph, true);
 }

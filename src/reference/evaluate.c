@@ -308,15 +308,18 @@ static real coarse_errors_in(const struct evaluation *e, const struct ir_value *
     return lesser(error, 1);
 }
 
-static bool is_reduction(const struct ir_value *value, enum ir_reduction reduction) {
-    return value->kind == IR_REDUCE && value->reduction == reduction;
+// The value as a kernel sees it.
+static const struct ir_value *undetached(const struct ir_value *value) {
+    return value->origin == IR_FROM_DETACH ? undetached(value->operands[0]) : value;
 }
 
 static bool may_be_merged(const struct ir_value *value, bool has_variance) {
     if (ir_combines(value) && value->reduction == IR_MEAN)
         return has_variance;
-    return ir_is_operator(value, OG_EXP) && ir_is_operator(value->operands[0], OG_SUB) &&
-           is_reduction(value->operands[0]->operands[1], IR_MAX);
+    if (!ir_is_operator(value, OG_EXP) || !ir_is_operator(undetached(value->operands[0]), OG_SUB))
+        return false;
+    const struct ir_value *peak = undetached(undetached(value->operands[0])->operands[1]);
+    return peak->kind == IR_REDUCE && peak->reduction == IR_MAX;
 }
 
 // Passes what is asked of each value on to its operands.

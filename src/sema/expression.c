@@ -41,6 +41,26 @@ static struct value *check_bitcast(struct sema *sema, const struct ast_expr *cal
     return type == OG_NO_TYPE ? NULL : sema_bitcast(sema, value, type, call->name.span);
 }
 
+// No gradient reaches an integer or an open value anyway.
+static struct value *check_detach(struct sema *sema, const struct ast_expr *call) {
+    if (!sema_check_arity(sema, call, 1))
+        return NULL;
+    struct value *value = sema_expr(sema, call->operands.items[0]);
+    if (!value || value->open || !sema_is_float(value))
+        return value;
+    if (sema->graph != sema->body)
+        return sema_error(sema, call->name.span,
+                          "'detach' cannot be part of a 'merge'; use it in 'each' or 'return'");
+    return sema_emit(sema, (struct ir_value){.kind = IR_OPERATOR,
+                                             .type = value->ir->type,
+                                             .op = OG_CAST,
+                                             .origin = IR_FROM_DETACH,
+                                             .target = value->ir->type,
+                                             .operand_count = 1,
+                                             .operands = {value->ir},
+                                             .span = call->span});
+}
+
 static struct value *check_axis_query(struct sema *sema, const struct ast_expr *call,
                                       enum ir_kind kind) {
     ast_names names = {0};
@@ -65,12 +85,13 @@ static struct value *check_index(struct sema *sema, const struct ast_expr *call)
     return check_axis_query(sema, call, IR_INDEX);
 }
 
-// Calls whose arguments are not all values.
+// Calls that have rules of their own.
 static const struct {
     const char *name;
     struct value *(*check)(struct sema *sema, const struct ast_expr *call);
 } special_forms[] = {{"bitcast", check_bitcast},   {"bits", sema_encoding}, {"cutoff", sema_cutoff},
-                     {"from_bits", sema_encoding}, {"size", check_size},    {"index", check_index}};
+                     {"from_bits", sema_encoding}, {"size", check_size},    {"index", check_index},
+                     {"detach", check_detach}};
 
 static bool names_an_op(const struct ast_file *file, const char *name) {
     for (int i = 0; i < file->ops.count; i++)

@@ -63,6 +63,7 @@ static const struct translation functions[] = {
     {"rint", "round(x)"},
     {"expit", "sigmoid(x)"},
     {"psi", "digamma(x)"},
+    {"stop_gradient", "detach(x)"},
     {"exp10", "pow(10, x)"},
 };
 

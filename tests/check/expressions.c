@@ -141,6 +141,7 @@ static struct value function(struct generator *g) {
                                            "sin($)",
                                            "cos($)",
                                            "tanh($)",
+                                           "$ + detach(sin($))",
                                            "erf($)",
                                            "erfc($)",
                                            "sigmoid($)",

@@ -33,7 +33,8 @@ every_function_agrees_with_finite_differences() {
         'atan2(a, b)' 'sinh(tanh(a) * b)' 'cosh(tanh(a) * b)' 'asinh(a * b)' \
         'acosh(a * a + b + 1)' 'atanh(tanh(a * b) / 2)' 'cbrt(a * b)' 'hypot(a, b)' \
         'log10(a * a + b)' 'fmod(a * 3, b)' 'lgamma(a * b)' 'digamma(a * b)' \
-        'erfinv(tanh(a * b) / 2)'
+        'erfinv(tanh(a * b) / 2)' 'a * b * detach(a * b)' \
+        'exp(a - detach(max(a * b over C))) * b + detach(f64(f32(b)) * a)[C = index(C) - 1]'
 }
 
 every_reduction_agrees_with_finite_differences() {

@@ -34,6 +34,7 @@ class Rules(unittest.TestCase):
             "a > 0 ? a : 0": [0, 0, 0, 1, 1],
             "clamp(a, -1, 1)": [0, 1, 1, 1, 0],
             "a + sign(a) + floor(a) + ceil(a) + round(a) + trunc(a) + f32(i32(a))": [1] * 5,
+            "a * detach(a) + detach(sqrt(a) + bitcast(f32, bitcast(i32, a)))": [-2, -1, 0, 1, 4],
             "f16(a) * 3": [3] * 5,
             "copysign(a, -1)": [1, 1, 0, -1, -1],
             "sqrt(a)": [NAN, NAN, INF, 0.5, 0.25],
