@@ -22,6 +22,7 @@ struct use {
     opgen_type float_type; // of a field that float literals decide
     struct evidence evidence[IR_MAX_FIELDS];
     int errors; // before it began
+    int first;  // the id of the first value that it adds to the op
 };
 
 static bool has_failed(const struct use *use) {
@@ -156,20 +157,6 @@ static struct value *merge_argument(const struct use *use, int side, int field, 
     return as_read(use, field, sema_emit(use->sema, argument));
 }
 
-// The scope starts with the fields of one side, then those of the other. Only a scan has an order.
-static void check_symmetry(const struct use *use) {
-    struct binding *const *fields = use->sema->scope->bindings.items;
-    for (int i = 0; i < use->count; i++) {
-        struct binding *a = fields[i], *b = fields[use->count + i];
-        if (a->used != b->used && use->sema->vetting && !has_failed(use) &&
-            !use->function->asymmetry)
-            use->function->asymmetry = arena_printf(
-                use->sema->arena, "'merge' reads %s but not %s, so its result depends on the order",
-                (a->used ? a : b)->name.text, (a->used ? b : a)->name.text);
-        a->used = b->used = true;
-    }
-}
-
 // Into sema->graph, with the types that the fields have so far.
 static void check_merge(const struct use *use, struct value **fields) {
     struct sema *sema = use->sema;
@@ -180,11 +167,12 @@ static void check_merge(const struct use *use, struct value **fields) {
         for (int i = 0; i < use->count; i++) {
             name.text = arena_printf(sema->arena, "%s.%s", use->ast->sides[side].text,
                                      field_name(use, i).text);
-            sema_bind(sema, name, OG_NONE)->value = merge_argument(use, side, i, name.span);
+            struct binding *binding = sema_bind(sema, name, OG_NONE);
+            binding->value = merge_argument(use, side, i, name.span);
+            binding->used = true;
         }
     }
     check_clause(use, fields);
-    check_symmetry(use);
     leave_scope(use, caller);
 }
 
@@ -259,6 +247,42 @@ static void keep_axes(struct sema *sema, struct ir_value *reduction, struct valu
         reduction->operands[ir_key_count(reduction)] = first->ir;
 }
 
+// A kernel merges the elements of a reduction in any order, so one whose order matters becomes a
+// scan.
+static void suit_form_to_merge(const struct use *use, struct ir_value *reduction) {
+    struct sema *sema = use->sema;
+    struct broken_laws broken = sema_try_merge(sema, reduction, use->first);
+    if (broken.grouping != OG_NONE)
+        sema_warning(sema, use->ast->merge.word.span,
+                     "'merge' is not associative: its field '%s' depends on how the elements are "
+                     "grouped, and 'a' and 'b' may each stand for many",
+                     field_name(use, broken.grouping).text);
+    if (broken.grouping != OG_NONE || broken.order == OG_NONE || reduction->kind == IR_SCAN)
+        return;
+    og_axis_set axes = ir_operand_axes(reduction) | ir_axis_set(&reduction->list);
+    if (reduction->kind == IR_KEYED || axes & og_ragged_axes(sema->signature))
+        sema_error(sema, use->call.span,
+                   "'%s' cannot take %s, since its field '%s' depends on the order of the elements",
+                   use->call.text, reduction->kind == IR_KEYED ? "keys" : "a ragged axis",
+                   field_name(use, broken.order).text);
+    else
+        reduction->kind = IR_SCAN;
+}
+
+// A sum picks it out, since a group cannot be read at a position.
+static struct value *last_of_scan(struct sema *sema, struct value *scan) {
+    if (!scan)
+        return NULL;
+    const struct ir_value *ir = scan->ir;
+    struct value *after = sema_index(sema, &ir->list, ir->span);
+    after = sema_operate(sema, after, "+", sema_constant(sema, OPGEN_I64, 1, ir->span), ir->span);
+    struct value *is_last =
+        sema_operate(sema, after, "==", sema_size(sema, &ir->list, ir->span), ir->span);
+    scan = sema_choose(sema, is_last, scan, sema_constant(sema, ir->type, 0, ir->span), ir->span);
+    return sema_cast(sema, sema_reduce_over(sema, IR_SUM, scan, &ir->list, ir->span), ir->type,
+                     ir->span);
+}
+
 // Replaces the fields of the empty state with those of the reduction's outcome.
 static void emit_fields(const struct use *use, struct ir_value reduction, struct value **each,
                         struct value **fields) {
@@ -270,6 +294,7 @@ static void emit_fields(const struct use *use, struct ir_value reduction, struct
             return;
         reduction.operands[reduction.operand_count++] = each[i]->ir;
     }
+    suit_form_to_merge(use, &reduction);
     keep_axes(sema, &reduction, each[0]);
     struct value *is_empty = sema_lacks_values(sema, &bare);
     for (int i = 0; i < use->count; i++) {
@@ -277,6 +302,7 @@ static void emit_fields(const struct use *use, struct ir_value reduction, struct
         reduction.type = field_type(use, i);
         struct value *empty = sema_convert(sema, fields[i], reduction.type);
         struct value *merged = sema_emit(sema, reduction);
+        merged = reduction.kind == bare.kind ? merged : last_of_scan(sema, merged);
         merged = as_read(use, i, sema_choose(sema, is_empty, empty, merged, reduction.span));
         fields[i] = sema_doubt(sema, merged, each[i]->doubt);
     }
@@ -286,6 +312,7 @@ struct value *sema_reduce_declared(struct sema *sema, struct function *function,
                                    struct value *const operands[], struct ir_value reduction,
                                    struct ast_name call) {
     struct use use = begin_use(sema, function, call);
+    use.first = sema->graph->values.count;
     const ast_names *params = &function->ast->params;
     opgen_type at_hand = OG_NO_TYPE;
     for (int i = 0; i < params->count; i++)

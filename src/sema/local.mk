@@ -8,6 +8,7 @@ libcompiler_a_SOURCES += \
 	src/sema/foreign.c \
 	src/sema/function.c \
 	src/sema/keyed.c \
+	src/sema/laws.c \
 	src/sema/op.c \
 	src/sema/order.c \
 	src/sema/prelude.c \

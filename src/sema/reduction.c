@@ -70,11 +70,37 @@ static struct value *emit_collective(struct sema *sema, struct ir_value ir) {
     return sema_apply(sema, sema_find_builtin(sema, least ? "min" : "max", 2), operands, ir.span);
 }
 
+static struct value *variance_about_mean(struct sema *sema, const struct ir_value *var) {
+    struct value *x = sema_wrap(sema, var->operands[0]);
+    struct value *mean = sema_reduce_over(sema, IR_MEAN, x, &var->list, var->span);
+    x = sema_operate(sema, x, "-", mean, var->span);
+    x = sema_operate(sema, x, "*", x, var->span);
+    return sema_reduce_over(sema, IR_MEAN, x, &var->list, var->span);
+}
+
+// Of all the elements, from the means of rows whose lengths vary along `rest`. Each is weighted
+// before it is added, so that no sum overflows.
+static struct value *mean_of_rows(struct sema *sema, struct value *means, struct value *length,
+                                  const struct ir_axis_list *rest, struct span span) {
+    opgen_type type = means->ir->type;
+    length = sema_spread(sema, length, ir_axis_set(rest) & ~length->axes, span);
+    struct value *total = sema_reduce_over(sema, IR_SUM, length, rest, span);
+    struct value *weight = sema_cast(sema, length, type, span);
+    weight = sema_operate(sema, weight, "/", total, span);
+    struct value *part = sema_operate(sema, means, "*", weight, span);
+    part = sema_choose(sema, length, part, sema_constant(sema, type, 0, span), span);
+    struct value *mean = sema_reduce_over(sema, IR_SUM, part, rest, span);
+    return sema_choose(sema, total, mean,
+                       sema_constant(sema, type, og_bits_from_double(type, NAN), span), span);
+}
+
 // Each ragged axis is reduced by itself, the last declared first: it may depend on the others.
 static struct value *emit_nested(struct sema *sema, struct ir_value ir) {
     og_axis_set ragged = ir_axis_set(&ir.list) & og_ragged_axes(sema->signature);
     if (!ragged)
         return sema_emit(sema, ir);
+    if (ir.reduction == IR_VAR && ir.list.count > 1)
+        return variance_about_mean(sema, &ir);
     int innermost = 31 - __builtin_clz(ragged);
     struct ir_axis_list rest = {0};
     for (int i = 0; i < ir.list.count; i++)
@@ -84,9 +110,10 @@ static struct value *emit_nested(struct sema *sema, struct ir_value ir) {
     struct value *inner = emit_ragged(sema, ir);
     if (!inner || rest.count == 0)
         return inner;
-    ir.list = rest;
-    ir.operands[0] = inner->ir;
-    return emit_nested(sema, ir);
+    struct ir_value *length = sema_ragged_extent(sema, innermost);
+    if (ir.reduction == IR_MEAN && length->axes & ir_axis_set(&rest))
+        return mean_of_rows(sema, inner, sema_wrap(sema, length), &rest, ir.span);
+    return sema_reduce_over(sema, ir.reduction, inner, &rest, ir.span);
 }
 
 struct value *sema_spread(struct sema *sema, struct value *value, og_axis_set axes,
@@ -148,34 +175,21 @@ struct value *sema_settle_reduction(struct sema *sema, const struct value *value
     return emit_reduction(sema, *value->open->reduction, value->open->operands[0], type);
 }
 
-// Whether reducing over some axes and then over the rest is reducing over all.
-static bool nests(enum ir_reduction reduction) {
-    switch (reduction) {
-    case IR_SUM:
-    case IR_PROD:
-    case IR_NORM2:
-    case IR_LOGSUMEXP:
-    case IR_MIN:
-    case IR_MAX:
-    case IR_ANY:
-    case IR_ALL:
-        return true;
-    case IR_MEAN:
-    case IR_VAR:
-    case IR_ARGMIN:
-    case IR_ARGMAX:
-    case IR_DECLARED:
-    case IR_REDUCTION_COUNT:
-        break;
-    }
-    return false;
+struct value *sema_reduce_over(struct sema *sema, enum ir_reduction reduction,
+                               struct value *operand, const struct ir_axis_list *list,
+                               struct span span) {
+    if (!operand)
+        return NULL;
+    struct ir_value ir = {.kind = IR_REDUCE, .reduction = reduction, .list = *list, .span = span};
+    return emit_reduction(sema, ir, operand, accumulator_type(reduction, operand->ir->type));
 }
 
 static bool check_ragged(struct sema *sema, const struct ast_expr *call,
                          const struct ir_value *reduction, og_axis_set present) {
     og_axis_set reduced = ir_axis_set(&reduction->list);
     og_axis_set ragged = reduced & og_ragged_axes(sema->signature);
-    if (ragged && reduction->list.count > 1 && !nests(reduction->reduction))
+    bool nests = reduction->reduction != IR_DECLARED && !ir_gives_position(reduction->reduction);
+    if (ragged && reduction->list.count > 1 && !nests)
         return sema_error(sema, call->name.span,
                           "'%s' can reduce the ragged axis '%s' only by itself", call->name.text,
                           sema->signature->axes[__builtin_ctz(ragged)].name);
@@ -187,7 +201,8 @@ static bool check_dense(struct sema *sema, const struct ast_expr *call, og_axis_
     og_axis_set ragged = axes & og_ragged_axes(sema->signature);
     return !ragged ||
            sema_error(sema, call->name.span,
-                      "this form of '%s' cannot take the ragged axis '%s'; reduce that axis first",
+                      "this form of '%s' cannot take the ragged axis '%s'; reduce that axis first, "
+                      "or use a tensor's own axis and mask its padding, as in index(L) < n ? x : 0",
                       call->name.text, sema->signature->axes[__builtin_ctz(ragged)].name);
 }
 
@@ -269,8 +284,6 @@ struct value *sema_call_reduction(struct sema *sema, struct function *function,
     sema->errors += function->broken;
     if (!read_form(sema, call, &ir) || function->broken)
         return NULL;
-    if (function->asymmetry && ir.kind != IR_SCAN)
-        sema_warning(sema, function->ast->reduction->merge.word.span, "%s", function->asymmetry);
     og_axis_set present = 0;
     for (int i = 0; i < call->operands.count; i++) {
         if (!operands[i])

@@ -38,7 +38,6 @@ struct function {
     const struct ast_function *ast;
     struct unit *unit;
     struct table definitions; // of a reduction, by the types of its fields
-    const char *asymmetry;    // a warning for each use of a reduction that is no scan, or NULL
     bool active, vetted, broken;
 };
 
@@ -210,6 +209,10 @@ struct value *sema_settle_operation(struct sema *sema, const struct value *value
 int sema_find_reduction(const char *name);
 struct value *sema_reduce(struct sema *sema, enum ir_reduction reduction,
                           const struct ast_expr *call);
+// Of an operand that is not open, and has the axes.
+struct value *sema_reduce_over(struct sema *sema, enum ir_reduction reduction,
+                               struct value *operand, const struct ir_axis_list *list,
+                               struct span span);
 // An equal value that has these axes too.
 struct value *sema_spread(struct sema *sema, struct value *value, og_axis_set axes,
                           struct span span);
@@ -249,6 +252,16 @@ struct value *sema_reduce_declared(struct sema *sema, struct function *function,
                                    struct ast_name call);
 // Why a name of the reduction being checked cannot be read here; NULL if it has no such name.
 const char *sema_explain_in_reduction(struct sema *sema, const char *name);
+
+// laws.c
+
+// For each, a field of the state that was seen to depend on it, or OG_NONE.
+struct broken_laws {
+    int order, grouping;
+};
+
+// `reduction` has its definition and its operands, which `each` made from the id `first` on.
+struct broken_laws sema_try_merge(struct sema *sema, const struct ir_value *reduction, int first);
 
 // encoding.c
 
