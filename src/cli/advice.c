@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    LEAST_SHARE = 16, // an operand counts if it has one in this many of the call's bytes
+    LEAST_SHARE = 16, // an operand with less than 1/16 of the call's bytes gets no note
     MOST_WINDOW = 16, // longer loops gain little from being unrolled
 };
 
@@ -357,10 +357,36 @@ static bool has_keys(const struct og_program *program) {
     return false;
 }
 
+// An op with keys has no notes on its launches, so this one says what they cost.
+static void note_rereads(const struct adviser *a) {
+    const struct outline *outline = a->outline;
+    int readers[OG_MAX_PARAMS] = {0};
+    for (const struct step *step = outline->steps.items;
+         step < outline->steps.items + outline->steps.count; step++) {
+        og_param_set read = 0;
+        OG_EACH_BIT (i, step->operands) {
+            const struct og_operand *operand = operand_of(step, i);
+            if (operand->source == OG_FROM_PARAM && !operand->written &&
+                step->bytes[i] * LEAST_SHARE >= outline->moved)
+                read |= og_param_bit(operand->index);
+        }
+        OG_EACH_BIT (param, read)
+            readers[param]++;
+    }
+    for (int i = 0; i < a->signature->param_count; i++)
+        if (readers[i] > 1)
+            note(a, op_span(a),
+                 "'%s' is read by %d launches, since writing by key takes several passes",
+                 a->signature->params[i].name, readers[i]);
+}
+
 void advise(const struct outline *outline, struct diagnostics *notes) {
     struct adviser a = {outline, outline->call->signature, notes, .mended = plan_mended(outline)};
     for (int i = 0; i < outline->preview.copy_count; i++)
         note_copy(&a, &outline->preview.copies[i]);
+    bool is_keyed = has_keys(&outline->preview.instance->program);
+    if (is_keyed)
+        note_rereads(&a);
     a.mentioned = outline->repacked;
     OG_EACH_BIT (param, outline->repacked)
         note(&a, op_span(&a),
@@ -374,7 +400,7 @@ void advise(const struct outline *outline, struct diagnostics *notes) {
         if (!step->launch->variant->general)
             note_singles(&a, step);
         // The launches of an op with keys are the compiler's own, and have no place in the source.
-        if (has_keys(&outline->preview.instance->program))
+        if (is_keyed)
             continue;
         note_windows(&a, step);
         note_further_kernels(&a, at);

@@ -221,11 +221,16 @@ static void print_totals(const struct outline *outline, const char *device_name)
            preview->workspace_bytes
                ? arena_printf(arena, "%s of", show_bytes(arena, (double)preview->workspace_bytes))
                : "no");
-    if (outline->steps.count && outline->ragged_extent)
+    if (!outline->steps.count)
+        return;
+    if (preview->instance->program.strategies[preview->launches.strategy].is_padded)
+        printf("It moves %s if its ragged rows are as long as their bound.\n",
+               show_bytes(arena, moved));
+    else if (outline->ragged_extent)
         printf("It moves %s if its ragged rows have %s each, as the planner guesses.\n",
                show_bytes(arena, moved),
                counted(arena, outline->ragged_extent, "position", "positions"));
-    else if (outline->steps.count && least > 0)
+    else if (least > 0)
         printf("It moves %s, which is %.2f times the least possible, %s.\n",
                show_bytes(arena, moved), moved / least, show_bytes(arena, least));
 }

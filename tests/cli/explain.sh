@@ -32,6 +32,13 @@ op running(x: f32[M, N]) -> (y: f32[N]) {
 op move(inout t: f32[S, D], from: i32[N], to: i32[N]) {
     t[S = to] = t[S = from];
 }
+op bins(x: f32[N], key: i32[N], V: size) -> (y: f32[V]) {
+    y = sum(x over N into V = key);
+}
+op weigh(q: f32[D], k: f32[L, D], v: f32[L, D], n: i32[]) -> (y: f32[D]) {
+    axis J = min(n, size(L));
+    y = sum(sum(q * k[L = index(J)] over D) * v[L = index(J)] over J);
+}
 OPS
 source=$PWD/ops.op
 
@@ -113,6 +120,15 @@ ragged_rows() {
         offsets=1001 columns=100100 values=100100 x=5000 >out
     contains out 'if its ragged rows have 100 positions each'
     grep -q 'reads  values  *400 kB' out || fail "$(cat out)"
+    explain weigh q=128 k=4096x128 v=4096x128 n=
+    contains out 'if its ragged rows are as long as their bound'
+}
+
+keys() {
+    explain bins x=1000000 key=1000000 V=100
+    contains out 'Nothing in it looks slow.'
+    explain bins x=1000000 key=1000000 V=100000
+    has_note 29 "'x' is read by 2 launches"
 }
 
 compiled_file() {
@@ -148,5 +164,5 @@ refusal() {
 }
 
 check dense_tensors suggested_strides_give_vectors gather a_temporary_keeps_rows_together \
-    general_variant copy further_launches window ragged_rows compiled_file \
+    general_variant copy further_launches window ragged_rows keys compiled_file \
     batch_invariance rankings refusal
