@@ -63,6 +63,7 @@ og_axis_set term_axes(struct term term);
 // Orders terms by all but their coefficients.
 int term_compare(struct term a, struct term b);
 void polynomial_add(struct arena *arena, polynomial *sum, struct term term);
+polynomial polynomial_copy(struct arena *arena, polynomial terms);
 
 // guards.c
 

@@ -88,6 +88,14 @@ void flow_through(const struct flow *flow, const struct ir_value *value);
 
 // merge.c
 
+typedef unsigned field_set; // of a declared reduction, a bit for each
+
+static inline bool has_field(field_set set, int field) {
+    return set >> field & 1;
+}
+
+const char *refusal_of_field(const struct flow *flow, const struct ir_value *reduction, int field,
+                             const char *why);
 // The built-in reduction that gives an IR_REDUCE's value; IR_DECLARED if none does.
 enum ir_reduction plain_reduction(const struct ir_value *value);
 // As flow_through(), for all the fields of a declared reduction, once `field` is the first of them.
@@ -101,7 +109,9 @@ const char *flow_through_order(const struct flow *flow, const struct ir_value *v
 
 // scan.c
 
-// As flow_through_fields(), for any scan.
-const char *flow_through_scan(const struct flow *flow, const struct ir_value *scan);
+void flow_through_scan(const struct flow *flow, const struct ir_value *scan); // a built-in one
+// As flow_through_fields(), but one merge after another. It takes a declared scan, or a plain
+// reduction that could be one.
+const char *flow_through_merges(const struct flow *flow, const struct ir_value *first);
 
 #endif

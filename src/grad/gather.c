@@ -426,9 +426,7 @@ static bool try_gather(struct gatherer *g, const struct ir_value *read, polynomi
 void gather_adjoint(struct gatherer *g, const struct ir_value *read, polynomial *total) {
     struct og_signature *signature = g->sema->signature;
     int requirements = signature->requirement_count, required = g->required.count;
-    polynomial attempt = {0};
-    for (int i = 0; i < total->count; i++)
-        VECTOR_PUSH(g->flow->builder->arena, attempt, total->items[i]);
+    polynomial attempt = polynomial_copy(g->flow->builder->arena, *total);
     if (try_gather(g, read, &attempt)) {
         *total = attempt;
         return;

@@ -7,10 +7,8 @@
 //
 // That needs nothing of the other elements but S. Merges that update their fields one after another
 // have a triangular J, so substitution solves it. A field that keeps one element's value has a
-// singular J, and rules of its own.
+// singular J, and rules of its own. Any other merge is differentiated as a scan.
 #include "grad/flow.h"
-
-typedef unsigned field_set;
 
 static const struct ir_value *merged_field(const struct ir_graph *merge, int field) {
     return merge->stores.items[field].value;
@@ -59,10 +57,6 @@ struct use {
     struct ir_value *slopes[IR_MAX_FIELDS][2 * IR_MAX_FIELDS];
 };
 
-static bool has(field_set set, int field) {
-    return set >> field & 1;
-}
-
 // A field of the whole state S, as the forward's graph would have it.
 static struct ir_value field_of(const struct use *use, int field) {
     struct ir_value whole = *use->first;
@@ -109,7 +103,7 @@ static bool is_kink(const struct use *use, const struct ir_value *value, int fie
     if (ir_is_operator(value, OG_SELECT))
         return use->reads[value->operands[0]->id] & ~use->summed;
     if (ir_is_operator(value, OG_MIN) || ir_is_operator(value, OG_MAX))
-        return has(use->reads[value->id], field) && plain_reduction(&whole) == IR_DECLARED;
+        return has_field(use->reads[value->id], field) && plain_reduction(&whole) == IR_DECLARED;
     return ir_is_operator(value, OG_BITCAST);
 }
 
@@ -152,9 +146,9 @@ static void differentiate_merge(struct use *use) {
 // An unsolved field from which no other unsolved one is merged, or OG_NONE.
 static int next_field(const struct use *use) {
     for (int field = 0; field < use->count; field++) {
-        bool ready = !has(use->solved, field);
+        bool ready = !has_field(use->solved, field);
         for (int other = 0; other < use->count; other++)
-            ready &= other == field || has(use->solved, other) || !use->slopes[other][field];
+            ready &= other == field || has_field(use->solved, other) || !use->slopes[other][field];
         if (ready)
             return field;
     }
@@ -172,7 +166,7 @@ static void reach_winners(const struct use *use, int field, field_set deciding) 
     struct builder *b = use->flow->builder;
     struct ir_value *wins = NULL;
     for (int i = 0; i < use->count; i++) {
-        if (!has(deciding, i))
+        if (!has_field(deciding, i))
             continue;
         struct ir_value *agrees = build_binary(b, OG_EQ, of_element(use, i), of_whole(use, i));
         wins = wins ? build_binary(b, OG_AND, wins, agrees) : agrees;
@@ -201,24 +195,28 @@ static void substitute(struct use *use, int field) {
     }
 }
 
-static const char *refusal(const struct use *use, int field, const char *why) {
-    const struct ir_definition *definition = use->first->definition;
-    return arena_printf(use->flow->builder->arena, "'%s' has no gradient: its field '%s' %s",
-                        definition->name, definition->fields[field], why);
+const char *refusal_of_field(const struct flow *flow, const struct ir_value *reduction, int field,
+                             const char *why) {
+    const struct ir_definition *definition = reduction->definition;
+    return arena_printf(flow->builder->arena, "'%s' has no gradient%s: its field '%s' %s",
+                        definition->name, reduction->kind == IR_KEYED ? " with keys" : "",
+                        definition->fields[field], why);
 }
 
 // What another field adds to an adjoint varies with the element, and suits only the equation.
 static const char *solve_field(struct use *use, int field) {
     field_set deciding = use->reads[merged_field(&use->merge, field)->id];
-    if (!has(use->fed, field) && plain_reduction(use->fields[field]) != IR_DECLARED)
+    if (!has_field(use->fed, field) && plain_reduction(use->fields[field]) != IR_DECLARED)
         flow_through(use->flow, use->fields[field]);
-    else if (!has(use->fed, field) && has(use->kept, field) && !(deciding & ~use->kept))
+    else if (!has_field(use->fed, field) && has_field(use->kept, field) && !(deciding & ~use->kept))
         reach_winners(use, field, deciding);
-    else if (has(use->kinked, field))
-        return refusal(use, field,
-                       "is merged through a bitcast, or a choice that does not just keep one side");
+    else if (has_field(use->kinked, field))
+        return refusal_of_field(
+            use->flow, use->first, field,
+            "is merged through a bitcast, or a choice that does not just keep one side");
     else if (!use->slopes[field][field])
-        return refusal(use, field, "is not merged smoothly from its own old values");
+        return refusal_of_field(use->flow, use->first, field,
+                                "is not merged smoothly from its own old values");
     else
         substitute(use, field);
     return NULL;
@@ -231,9 +229,15 @@ static const char *solve(struct use *use) {
             return fault;
     }
     for (int field = 0; field < use->count; field++)
-        if (!has(use->solved, field) && use->adjoints[field].count)
-            return refusal(use, field, "is among fields that are merged from each other");
+        if (!has_field(use->solved, field) && use->adjoints[field].count)
+            return refusal_of_field(use->flow, use->first, field,
+                                    "is among fields that are merged from each other");
     return NULL;
+}
+
+static bool could_be_scanned(const struct use *use) {
+    return use->first->kind == IR_REDUCE &&
+           innermost_ragged(use->flow->builder, ir_operand_axes(use->first)) == OG_NONE;
 }
 
 const char *flow_through_fields(const struct flow *flow, const struct ir_value *field) {
@@ -251,5 +255,13 @@ const char *flow_through_fields(const struct flow *flow, const struct ir_value *
     use.merge = ir_optimize(flow->builder->arena, &field->definition->merge);
     classify_fields(&use);
     differentiate_merge(&use);
-    return solve(&use);
+    polynomial before[IR_MAX_FIELDS];
+    for (int i = 0; i < use.count; i++)
+        before[i] = polynomial_copy(flow->builder->arena, flow->adjoints[use.each[i]->id]);
+    const char *fault = solve(&use);
+    if (!fault || !could_be_scanned(&use))
+        return fault;
+    for (int i = 0; i < use.count; i++)
+        flow->adjoints[use.each[i]->id] = before[i];
+    return flow_through_merges(flow, field);
 }

@@ -137,8 +137,10 @@ static void visit(struct pass *pass, const struct ir_value *value) {
     polynomial adjoint = pass->flow.adjoints[value->id];
     const char *fault = NULL;
     pass->builder.span = value->span;
-    if (value->kind == IR_SCAN)
-        fault = flow_through_scan(&pass->flow, value);
+    if (value->kind == IR_SCAN && value->definition)
+        fault = flow_through_merges(&pass->flow, value);
+    else if (value->kind == IR_SCAN)
+        flow_through_scan(&pass->flow, value);
     else if (value->definition)
         fault = flow_through_fields(&pass->flow, value);
     else if (adjoint.count == 0)

@@ -132,3 +132,10 @@ void polynomial_add(struct arena *arena, polynomial *sum, struct term term) {
         VECTOR_PUSH(arena, result, sum->items[i++]);
     *sum = result;
 }
+
+polynomial polynomial_copy(struct arena *arena, polynomial terms) {
+    polynomial copy = {0};
+    for (int i = 0; i < terms.count; i++)
+        VECTOR_PUSH(arena, copy, terms.items[i]);
+    return copy;
+}

@@ -37,14 +37,12 @@ static struct value declared_scan(struct generator *g, struct value value, const
 }
 
 static struct value scan(struct generator *g, struct value value, const char *form) {
-    // The last two have no gradient.
     static const char *const names[] = {"sum",    "sum",    "sum",       "sum", "mean",
                                         "prod",   "min",    "max",       "any", "all",
                                         "argmin", "argmax", "logsumexp", "var", "norm2"};
     if (random_chance(&g->random, 25))
         return declared_scan(g, value, form);
-    int chosen = random_below(&g->random, COUNT_OF(names) - 2 * g->differentiable);
-    return combine_along(g, names[chosen], value, form);
+    return combine_along(g, RANDOM_PICK(&g->random, names), value, form);
 }
 
 struct value draw_scan(struct generator *g) {

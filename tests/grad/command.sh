@@ -42,7 +42,14 @@ every_reduction_agrees_with_finite_differences() {
         'norm2(a * b over C)' 'logsumexp(a * b over C)' 'min(a * b over C)' 'max(a * b over C)' \
         'spread(a * b over C)' 'covariance(a, b over C)' 'average(a * b over C)' \
         'weighted_mean(a, b over C)' 'soft_mean(a, b over C)' 'at_peak(a, a * b over C)' \
-        'hypotenuse(a * b over C)' 'mixture(a * b over C)'
+        'hypotenuse(a * b over C)' 'mixture(a * b over C)' 'runner_up(a * b over C)' \
+        'complex_product(cos(a), sin(a * b) over C)' 'second_order(sin(a), 0.1 / b, a over C)'
+}
+
+scans_agree_with_finite_differences() {
+    differ 'N, C' 'var(a * b along C) + norm2(a * b before -N, C)' \
+        'norm2(a * b along C) + (index(C) + 1 < size(C) ? var(a * b before -C) : 0)' \
+        'second_order(sin(a), 0.1 / b, a along -C) + complex_product(cos(a), 0.1 / b before C)'
 }
 
 positions_agree_with_finite_differences() {
@@ -176,7 +183,7 @@ END
 
 check every_function_agrees_with_finite_differences every_reduction_agrees_with_finite_differences \
     positions_agree_with_finite_differences ragged_reads_agree_with_finite_differences \
-    a_gather_follows_the_window \
+    scans_agree_with_finite_differences a_gather_follows_the_window \
     check_tells_of_gradients_that_are_not_finite a_huge_derivation_is_refused \
     printed_source_keeps_the_values_that_were_set \
     printed_source_is_the_same_op derived_ops_fuse_as_the_written_ones \

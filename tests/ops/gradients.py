@@ -90,6 +90,12 @@ class Rules(unittest.TestCase):
         inputs = {"a": [5, 5, 5, 1], "b": [7, 2, 7, 7]}
         self.check("", inputs, {"at_peak(a, b over N)": ([0] * 4, [0.5, 0, 0.5, 0])})
 
+    def test_running_statistics_neither_cancel_nor_overflow(self):
+        rules = {"var(a along N)": [-2 / 3 - 0.5, 0.5, 2 / 3]}
+        self.check("N", {"a": [4e6, 4e6 + 1, 4e6 + 2]}, rules)
+        for scale in 2.0**-140, 2.0**120:
+            self.check("N", {"a": [0, 3 * scale, -4 * scale]}, {"norm2(a along N)": [0, 1.6, -0.8]})
+
     def test_a_tie_does_not_show_in_a_smooth_reduction(self):
         inputs = {"a": [2, 2, 2, 2], "b": [1, 2, 3, 6]}
         self.check("", inputs, {"soft_mean(a, b over N)": ([-0.5, -0.25, 0, 0.75], [0.25] * 4)})
