@@ -102,13 +102,13 @@ static affine_pieces divided(struct analysis *a, struct ir_value *value) {
     affine_pieces x = pieces_of(a, value->operands[0]);
     struct ir_value *divisor = value->operands[1];
     if (x.count != 1 || x.items[0].terms.count != 1 || !is_uniform(a, divisor) ||
-        (divisor->kind == IR_CONSTANT && og_bits_to_double(divisor->type, divisor->bits) < 1))
+        (divisor->kind == IR_CONSTANT && (int64_t)divisor->bits < 1))
         return (affine_pieces){0};
     struct affine_term term = x.items[0].terms.items[0];
     if (term.divisor || ir_is_ragged_index(term.index) || !is_integer(term.coefficient, 1))
         return (affine_pieces){0};
     term.shift = x.items[0].offset;
-    term.divisor = build_cast(b, OPGEN_I64, divisor);
+    term.divisor = divisor;
     term.variable =
         build_binary(b, value->op, build_integer(b, OG_ADD, term.index, term.shift), term.divisor);
     struct affine_piece piece = level(integer(b, 0));
@@ -116,21 +116,15 @@ static affine_pieces divided(struct analysis *a, struct ir_value *value) {
     return only(b, piece);
 }
 
-static bool is_signed_index(opgen_type type) {
-    return type == OPGEN_I32 || type == OPGEN_I64;
-}
-
+// Every value here is an i64. A cast is not followed, since arithmetic in a narrower type may wrap.
 static affine_pieces pieces_of_operator(struct analysis *a, struct ir_value *value) {
     struct builder *b = a->b;
     struct ir_value *const *x = value->operands;
-    if (value->op == OG_CAST && is_signed_index(value->target) && is_signed_index(x[0]->type))
-        return pieces_of(a, x[0]);
     if (value->op == OG_NEG || value->op == OG_MUL) {
         int varying = !(x[0]->axes & a->axes);
         struct ir_value *factor = value->op == OG_NEG ? integer(b, -1) : x[1 - varying];
         if (!is_uniform(a, factor))
             return (affine_pieces){0};
-        factor = build_cast(b, OPGEN_I64, factor);
         return scaled(b, pieces_of(a, x[varying]), factor);
     }
     if (value->op == OG_ADD || value->op == OG_SUB) {
@@ -155,7 +149,7 @@ static affine_pieces pieces_of_operator(struct analysis *a, struct ir_value *val
 static affine_pieces pieces_of(struct analysis *a, struct ir_value *value) {
     struct builder *b = a->b;
     if (!(value->axes & a->axes))
-        return only(b, level(build_cast(b, OPGEN_I64, value)));
+        return only(b, level(value));
     if (value->kind == IR_OPERATOR && --a->budget > 0)
         return pieces_of_operator(a, value);
     if (value->kind != IR_INDEX || ir_axis_set(&value->list) & ~a->axes)

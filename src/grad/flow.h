@@ -102,11 +102,6 @@ enum ir_reduction plain_reduction(const struct ir_value *value);
 // Returns why they have no gradient, or NULL.
 const char *flow_through_fields(const struct flow *flow, const struct ir_value *field);
 
-// order.c
-
-// Of a ranking or a cutoff that has an adjoint. Returns why it has no gradient, or NULL.
-const char *flow_through_order(const struct flow *flow, const struct ir_value *value);
-
 // scan.c
 
 void flow_through_scan(const struct flow *flow, const struct ir_value *scan); // a built-in one

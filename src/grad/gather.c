@@ -157,6 +157,33 @@ static void require(const struct gather *at, struct ir_value *holds, const char 
     sema_formula(sema, holds, &added->condition);
 }
 
+// How many bits the scalars in a coefficient can give it.
+static int bits_from_scalars(const struct ir_value *value) {
+    if (value->kind == IR_SCALAR)
+        return og_type_is_float(value->type) ? 64 : 8 * og_type_size(value->type);
+    int bits = ir_is_operator(value, OG_SHL) && value->operands[1]->kind != IR_CONSTANT ? 64 : 0;
+    for (int i = 0; i < value->operand_count; i++) {
+        int part = bits_from_scalars(value->operands[i]);
+        bits = ir_is_operator(value, OG_MUL) ? bits + part : bits > part ? bits : part;
+    }
+    return bits;
+}
+
+// A division cannot undo a product that has wrapped. No tensor is long enough for that to happen
+// with a stride of 32 bits.
+static void require_no_wrap(const struct gather *at, struct affine_term pivot) {
+    struct builder *b = at->b;
+    if (bits_from_scalars(pivot.coefficient) <= 32)
+        return;
+    struct ir_value *reach = build_unary(b, OG_ABS, build_cast(b, OPGEN_F64, pivot.coefficient));
+    struct ir_value *length = ir_is_ragged_index(pivot.index)
+                                  ? build_number(b, OPGEN_F64, 0x1p30)
+                                  : build_size(b, OPGEN_F64, axes_of_term(pivot));
+    reach = build_binary(b, OG_MUL, reach, build_with_number(b, OG_SUB, length, 1));
+    require(at, build_with_number(b, OG_LT, reach, 0x1p62), "a stride that overflows",
+            axes_of_term(pivot));
+}
+
 // With a stride or a divisor of 0, every position of the pivot would land on one element.
 static void require_solvable(const struct gather *at, struct affine_term pivot) {
     struct builder *b = at->b;
@@ -167,6 +194,7 @@ static void require_solvable(const struct gather *at, struct affine_term pivot) 
             moves =
                 build_binary(b, OG_OR, moves, build_with_number(b, OG_LE, extent_of(at, axes), 1));
         require(at, moves, "a stride of 0", axes);
+        require_no_wrap(at, pivot);
     }
     if (pivot.divisor && pivot.divisor->kind != IR_CONSTANT)
         require(at, build_binary(b, OG_LT, build_number(b, OPGEN_I64, 0), pivot.divisor),

@@ -51,6 +51,11 @@ int added_axis(struct gatherer *g, const char *name, struct ir_value *extent, og
 void defer_scatter(struct gatherer *g, const struct ir_value *read, polynomial *total);
 void add_scatters(struct gatherer *g, polynomial *total);
 
+// order.c
+
+// Of a ranking or a cutoff that has an adjoint.
+void flow_through_order(struct gatherer *g, const struct ir_value *value);
+
 // substitute.c
 
 // A value of the builder's at these positions. After an error it is the value as it was. Any part

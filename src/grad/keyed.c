@@ -8,7 +8,8 @@ struct ir_value *at_elements(const struct flow *flow, const struct ir_value *red
                              struct ir_value *value) {
     if (reduction->kind != IR_KEYED)
         return value;
-    struct positions keys = {.list = reduction->into};
+    // To reduce once for each bin costs what the forward op did. Once for each element costs more.
+    struct positions keys = {.list = reduction->into, .gathers = true};
     for (int i = 0; i < keys.list.count; i++)
         keys.values[i] = primal_value(flow, reduction->operands[i]);
     return build_at(flow->sema, flow->builder, value, &keys, NULL);

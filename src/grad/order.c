@@ -1,6 +1,6 @@
 // Gradients of rankings and cutoffs. A ranked value passes its gradient to the element that it is,
 // and a cutoff shares its gradient among the keys that equal it.
-#include "grad/flow.h"
+#include "grad/gather.h"
 
 static struct ir_value primal_copy_of(const struct flow *flow, const struct ir_value *value) {
     struct ir_value copy = *value;
@@ -21,48 +21,43 @@ static void through_cutoff(const struct flow *flow, const struct ir_value *cutof
     flow_to_operand(flow, cutoff, 0, adjoint, share_of_winner(flow, cutoff->type, wins, cutoff));
 }
 
-static void through_ranking(const struct flow *flow, const struct ir_value *order,
-                            polynomial adjoint) {
+// Positions among several axes or along a group are the keys of one flat axis.
+static void through_ranking(struct gatherer *g, const struct ir_value *order, polynomial adjoint) {
+    const struct flow *flow = g->flow;
     struct builder *b = flow->builder;
     struct ir_value positions = primal_copy_of(flow, order);
     positions.reduction = order->reduction == IR_MAX ? IR_ARGMAX : IR_ARGMIN;
     positions.type = OPGEN_I64;
-    struct ir_value *position = build_value(b, positions);
+    int axis = (unsigned char)order->list.axes[0];
+    bool is_flat = order->list.count == 1 && !g->sema->signature->axes[axis].group;
+    if (!is_flat)
+        axis = added_axis(g, "Flat", build_size(b, OPGEN_I64, ir_axis_set(&order->list)), 0);
+    if (axis == OG_NONE)
+        return;
     struct ir_value sum = {.kind = IR_KEYED,
                            .type = order->type,
                            .reduction = IR_SUM,
                            .list = order->into,
-                           .into = order->list,
-                           .operand_count = order->list.count + 1};
-    for (int i = order->list.count - 1; i > 0; i--) {
-        struct ir_value *extent = build_size(b, OPGEN_I64, og_axis_bit(order->list.axes[i]));
-        sum.operands[i] = build_binary(b, OG_REM, position, extent);
-        position = build_binary(b, OG_DIV, position, extent);
+                           .into = ir_one_axis(axis),
+                           .operand_count = 2,
+                           .operands = {build_value(b, positions)}};
+    sum.operands[1] = polynomial_value(b, order->type, adjoint);
+    struct ir_value *spread = build_value(b, sum);
+    if (!is_flat) {
+        struct ir_value index = {.kind = IR_INDEX, .type = OPGEN_I64, .list = order->list};
+        struct positions flat = {sum.into, .values = {build_value(b, index)}};
+        spread = build_at(g->sema, b, spread, &flat, NULL);
     }
-    sum.operands[0] = position;
-    sum.operands[order->list.count] = polynomial_value(b, order->type, adjoint);
-    struct term term = term_of_moved_adjoint(b, build_value(b, sum));
+    struct term term = term_of_moved_adjoint(b, spread);
     flow_to_operand(flow, order, 0, (polynomial){&term, 1, 1}, term_number(order->type, 1));
 }
 
-static bool can_be_keyed(const struct og_signature *signature, const struct ir_axis_list *list) {
-    for (int i = 0; i < list->count; i++)
-        if (signature->axes[list->axes[i]].group)
-            return false;
-    return list->count <= IR_MAX_POSITIONS;
-}
-
-const char *flow_through_order(const struct flow *flow, const struct ir_value *value) {
-    polynomial adjoint = sums_resolve(flow->sums, flow->adjoints[value->id]);
-    if (adjoint.count == 0 || !flow_reaches(flow, value->operands[0]))
-        return NULL;
+void flow_through_order(struct gatherer *g, const struct ir_value *value) {
+    polynomial adjoint = sums_resolve(g->flow->sums, g->flow->adjoints[value->id]);
+    if (adjoint.count == 0 || !flow_reaches(g->flow, value->operands[0]))
+        return;
     if (value->kind == IR_CUTOFF)
-        through_cutoff(flow, value, adjoint);
-    else if (can_be_keyed(flow->sums->signature, &value->list))
-        through_ranking(flow, value, adjoint);
+        through_cutoff(g->flow, value, adjoint);
     else
-        return arena_printf(flow->builder->arena,
-                            "'%s' has a gradient only over single axes, and at most %d",
-                            ir_reduction_title(value), IR_MAX_POSITIONS);
-    return NULL;
+        through_ranking(g, value, adjoint);
 }

@@ -148,7 +148,7 @@ static void visit(struct pass *pass, const struct ir_value *value) {
     else if (is_read(value) || value->kind == IR_GATHER)
         reach_source(pass, value);
     else if (value->kind == IR_ORDER || value->kind == IR_CUTOFF)
-        fault = flow_through_order(&pass->flow, value);
+        flow_through_order(&pass->gatherer, value);
     else if (ir_is_operator(value, OG_BITCAST))
         fault = "'bitcast' has no gradient";
     else

@@ -77,8 +77,9 @@ enum ir_kind {
 //   add up to the target or more, else the least key. A zero may have either sign. If a weight is
 //   negative or NaN, it may be any key.
 //
-// IR_GATHER reads its last operand, an IR_SCAN, IR_KEYED, IR_ORDER or IR_CUTOFF, as an IR_LOAD
-// reads a tensor: operand i is the position along list.axes[i], and out of range it gives 0.
+// IR_GATHER reads its last operand as an IR_LOAD reads a tensor: operand i is the position along
+// list.axes[i], and out of range it gives 0. That last operand is an IR_REDUCE, IR_SCAN, IR_KEYED,
+// IR_ORDER or IR_CUTOFF, and has no ragged axis.
 
 // These functions lower to operators, but have gradients of their own. `detach` is a cast of a
 // float to the type that it has.

@@ -138,7 +138,7 @@ static const char *gather_fault(const struct og_signature *signature,
                                 const struct ir_value *value) {
     if (value->operand_count != value->list.count + 1)
         return "has the wrong number of operands";
-    if (!ir_is_collective(ir_gathered(value)))
+    if (!ir_combines(ir_gathered(value)) || ir_gathered(value)->axes & og_ragged_axes(signature))
         return "gathers from the wrong kind of value";
     if (!has_positions(signature, value, &value->list, ir_gathered(value)->axes))
         return "has a faulty position";

@@ -63,6 +63,7 @@ struct value {
 struct positions {
     struct ir_axis_list list;
     struct ir_value *values[OG_MAX_AXES];
+    bool gathers; // a reduction that is read at them is stored, and not computed again
 };
 
 struct open_value {

@@ -7,6 +7,7 @@
 // changes, since each has only one.
 //
 // A value whose results are made all together, as a scan's are, is not copied but gathered from.
+// So is a reduction over a group, if the copy would need that group's twin or have a ragged axis.
 #include "ir/graph.h"
 #include "sema/sema.h"
 
@@ -41,13 +42,6 @@ static bool is_twin(const struct sema *sema, int twin, int axis) {
 static int find_twin(const struct substitution *s, int axis, og_axis_set taken) {
     struct sema *sema = s->sema;
     const struct og_axis *original = &sema->signature->axes[axis];
-    if (original->group) {
-        sema_error(sema, s->span,
-                   "this position varies along the group '%s', which the value reduces; name its "
-                   "axes one by one in the signature",
-                   original->name);
-        return OG_NONE;
-    }
     for (int twin = 0; twin < sema->signature->axis_count; twin++)
         if (!(taken & og_axis_bit(twin)) && is_twin(sema, twin, axis))
             return twin;
@@ -160,9 +154,27 @@ static struct ir_value *gather_from(struct substitution *s, struct ir_value *val
     return ir_of(sema_emit(s->sema, gather));
 }
 
+// A group has no twin, and no kernel reduces one for each position of a ragged axis.
+static bool can_copy(const struct substitution *s, const struct ir_value *reduction) {
+    og_axis_set groups = 0, varying = 0;
+    for (int i = 0; i < reduction->list.count; i++)
+        if (s->sema->signature->axes[reduction->list.axes[i]].group)
+            groups |= og_axis_bit(reduction->list.axes[i]);
+    for (int i = 0; i < s->positions.list.count; i++)
+        if (reduction->axes & og_axis_bit(s->positions.list.axes[i]))
+            varying |= s->positions.values[i]->axes;
+    return !groups || !(varying & (groups | og_ragged_axes(s->sema->signature)));
+}
+
 static struct ir_value *copy_of(struct substitution *s, struct ir_value *value) {
     if (ir_is_collective(value) || value->kind == IR_GATHER)
         return gather_from(s, value);
+    if (value->kind == IR_REDUCE && (s->positions.gathers || !can_copy(s, value))) {
+        if (!(value->axes & og_ragged_axes(s->sema->signature)))
+            return gather_from(s, value);
+        return sema_error(s->sema, value->span,
+                          "a value with a ragged axis cannot be reduced over a group of axes");
+    }
     if (value->kind == IR_INDEX)
         return ir_of(sema_index_at(s->sema, &value->list, &s->positions, value->span));
     struct ir_value *copy = ARENA_NEW(s->sema->arena, struct ir_value);

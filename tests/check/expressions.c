@@ -281,9 +281,10 @@ static struct value normalisation(struct generator *g) {
 }
 
 static struct value declared_reduction(struct generator *g) {
-    static const char *const patterns[] = {"spread($ over %)",        "average($ over %)",
-                                           "covariance($, # over %)", "soft_mean($, # over %)",
-                                           "at_peak($, # over %)",    "at_peak(#, $ over %)"};
+    static const char *const patterns[] = {
+        "spread($ over %)",     "runner_up($ over %)",     "complex_product(cos($), sin($) over %)",
+        "average($ over %)",    "covariance($, # over %)", "soft_mean($, # over %)",
+        "at_peak($, # over %)", "at_peak(#, $ over %)"};
     struct value value = fill_over(g, patterns, COUNT_OF(patterns));
     value.axes &= ~g->reduced;
     return value;

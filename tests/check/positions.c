@@ -114,11 +114,7 @@ struct value draw_gather(struct generator *g) {
         return read.tensor;
     do {
         int axis = first_axis(draw_axis(g, left));
-        struct value position = draw_position(g, axis);
-        // The value might reduce a group, along which its position then may not vary.
-        if (computed && position.axes & GROUP_AXES)
-            position = permuted_position(g, axis);
-        read_along(g, &read, axis, position);
+        read_along(g, &read, axis, draw_position(g, axis));
         left &= ~read.removed;
     } while (left && random_chance(&g->random, 25));
     return finish_guarded_read(g, &read);

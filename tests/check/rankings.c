@@ -64,7 +64,6 @@ void best_of_rows(struct generator *g) {
                          as_number(g, add_input(g, RANDOM_PICK(&g->random, shapes), draw_type(g)))),
                  value = x;
     unsigned axes = ranked_axes(g, x);
-    axes = g->differentiable && axes & GROUP_AXES ? AXIS(B) : axes;
     if (random_chance(&g->random, 40))
         value = let(g, combine(g, "$ - #", x, reduce(g, "max", x, axes)));
     if (random_chance(&g->random, 40))

@@ -30,10 +30,14 @@ static const char *draw_form(struct generator *g, unsigned axes) {
 static struct value declared_scan(struct generator *g, struct value value, const char *form) {
     if (!strstr(text_string(&g->signature.heading), declarations))
         text_put(&g->signature.heading, declarations);
+    // A plain reduction must keep the order too. Its result is spread along the axes again.
+    bool is_plain = random_chance(&g->random, 20);
+    form = is_plain ? arena_printf(g->arena, "over %s", form + strspn(form, "abefglnor -")) : form;
     bool is_exact = !g->differentiable && random_chance(&g->random, 60);
     value = is_exact ? cast_value(g, value, OPGEN_U32) : let(g, as_float(g, value));
     const char *call = is_exact ? "digest($" : "decay(1 / (1 + $ * $), $";
-    return combine(g, arena_printf(g->arena, "%s %s)", call, form), value, value);
+    return combine(g, arena_printf(g->arena, "%s %s)%s", call, form, is_plain ? " + $" : ""), value,
+                   value);
 }
 
 static struct value scan(struct generator *g, struct value value, const char *form) {

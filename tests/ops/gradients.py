@@ -147,6 +147,18 @@ class Shapes(unittest.TestCase):
         dx = ops.g(np.zeros(2, "f4"), np.array([1, 2, 4, 8, 16], "f4"), dx=True)
         self.assertEqual(dx.tolist(), [17, 0])
 
+    def test_a_position_that_wraps_through_a_scalar(self):
+        ops = compiled("""
+            op f<I: i32 | i64>(x: f32[L], _like: I[], stride: I) -> (y: f32[O = 5]) {
+                y = x[L = I(index(O)) * stride];
+            }
+            grad g of f(x);""")
+        x, dy = np.zeros(2, "f4"), np.array([1, 2, 4, 8, 16], "f4")
+        self.assertEqual(ops.g(x, np.zeros((), "i4"), 2**30, dy, dx=True).tolist(), [17, 0])
+        self.assertEqual(ops.g(x, np.zeros((), "i8"), 2**59, dy, dx=True).tolist(), [1, 0])
+        with self.assertRaisesRegex(opgen.Error, "a stride that overflows along O"):
+            ops.g(x, np.zeros((), "i8"), 2**62, dy, dx=True)
+
     def test_any_stride_and_dilation(self):
         ops = compiled("""
             op f(x: f32[L], w: f32[K], O: size, stride: i32, dilation: i32, offset: i32)
