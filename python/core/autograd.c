@@ -93,8 +93,9 @@ static bool set_attribute(PyObject *object, PyObject *name, PyObject *value) {
 
 // ---- Forward
 
-// Gives the tensors of which only the shape and dtype matter, each as a pair of those. A leaf
-// stands for itself, since the graph keeps it anyway. The backward op can take only that directly.
+// Keeps a (shape, dtype) pair in place of each tensor whose elements the backward op does not read.
+// A leaf is kept as it is, since the graph holds it anyway. A pair clears `*is_direct`, because the
+// plan's complete() must turn it back into a tensor.
 static PyObject *keep_shapes(const struct state *state, PyObject *route, bool *is_direct) {
     PyObject *shapes = pick(state, route, SHAPED);
     for (Py_ssize_t i = 0; shapes && i < PyTuple_Size(shapes); i++) {

@@ -76,7 +76,8 @@ static bool add_targets(PyObject *module) {
     return added;
 }
 
-// As a method of `object`, it can be made one of any class.
+// backward() is made a method of `object`, so that _autograd.py can give it to autograd's own
+// class.
 static bool add_backward(PyObject *module) {
     static PyMethodDef backward = FAST(backward);
     PyObject *method = PyDescr_NewMethod(&PyBaseObject_Type, &backward);

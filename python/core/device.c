@@ -23,8 +23,8 @@ static opgen_status find_primary(int device, void **context) {
     return OPGEN_OK;
 }
 
-// Keeps the thread's context if it is on `device`, as a green one may be. Any device serves the
-// HOST.
+// Keeps the thread's context if it is on `device`, as a green one may be. A call on the HOST's
+// tensors takes any device.
 static opgen_status enter_device(struct og_scope *scope, int device) {
     int current = 0;
     *scope = (struct og_scope){0};

@@ -42,8 +42,7 @@ static PyObject *infer_layouts(struct call *call) {
     return layouts;
 }
 
-// Inferring costs as much as allocating, so the caller remembers the
-// results.
+// Inferring costs as much as allocating, so the caller remembers the results.
 static PyObject *find_layouts(struct call *call) {
     PyObject *known = call->caller->layouts, *key = describe_call(call);
     PyObject *layouts = key ? Py_XNewRef(PyDict_GetItem(known, key)) : NULL;
@@ -169,7 +168,8 @@ static bool needs_casts(struct call *call) {
     return !fits;
 }
 
-// The long path copes with much that the short one cannot, as with autocast, and reports the rest.
+// This drops the short path's error. The long path either handles the call, as it does one that
+// needs autocast, or raises the error again.
 static PyObject *dispatch(const struct call *call) {
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
         return NULL;

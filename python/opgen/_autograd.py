@@ -2,6 +2,11 @@
 
 A gradient is never dropped. Where there is none to give, the call still succeeds, as PyTorch's own
 ops do, and the backward pass raises the reason if it gets there.
+
+For each kind of call, a `_Plan` works out once what to save and where each value goes. Its `Route`
+is the same as tables that python/core/autograd.c can follow without calling Python. A table is a
+list of positions in a *state*: a list that starts with None and True, and goes on with the objects
+that are at hand in that step.
 """
 
 from __future__ import annotations
@@ -20,7 +25,7 @@ from ._types import TYPES
 
 Run = Callable[[Values], Values]
 
-# A route chooses among the items of a *state*, which starts with None and True.
+# The positions that every state has, and the first one after them.
 _NONE, _TRUE, _FIRST = range(3)
 
 
@@ -43,7 +48,7 @@ def _sources(op: Op, place: int) -> int:
 
 
 class Route(NamedTuple):
-    """A plan as python/core/autograd.c follows it. Each byte is a place."""
+    """The fields are in the order of autograd.c's `enum field`."""
 
     plan: _Plan
     caller: object
@@ -51,19 +56,22 @@ class Route(NamedTuple):
     backward_caller: object
     backward: Op | None
     is_simple: bool  # whether the call writes only outputs that it allocates, and copies nothing
-    is_direct: bool  # whether one gradient comes back, and that completes the backward op's values
-    # Among the values.
-    tensors: bytes
-    forced: bytes
-    # In the state of the values, the outputs and the copies.
-    fresh: bytes
-    constant: bytes
-    saved: bytes
-    settings: bytes
-    shaped: bytes
-    outputs: bytes  # in the state of the fresh outputs
-    arguments: bytes  # in that of their gradients, and of what is saved, settings and shaped
-    gradients: bytes  # in that of the backward op's outputs, for each argument of Opgen.forward
+    is_direct: bool  # whether `arguments` alone gives the backward op's values, without complete()
+    # These are places among the forward op's values.
+    tensors: bytes  # the tensors that the call was given
+    forced: bytes  # the outputs to allocate only because the backward op needs them
+    # For these, the state has the values, then the outputs, then the copies of inouts.
+    fresh: bytes  # the outputs that the node returns
+    constant: bytes  # those of them that have no gradient
+    saved: bytes  # the tensors that the backward op reads
+    settings: bytes  # the scalars, axes and types that it takes
+    shaped: bytes  # the tensors of which it needs only the shape and the type
+    # Each of these has a state of its own.
+    outputs: bytes  # the op's outputs, from the fresh ones
+    arguments: bytes  # the backward op's values, from the gradients, saved, settings and shaped
+    gradients: (
+        bytes  # a gradient for each argument of Opgen.forward, from the backward op's outputs
+    )
 
 
 def _places(wanted: Iterable[int | None], among: list[Any]) -> bytes:
@@ -75,7 +83,7 @@ class _Plan:
     are places among the forward op's values, and *slots* are places among the backward op's."""
 
     def __init__(self, op: Op, values: Values, tracked: int) -> None:
-        self.name, self.first_output = op.__name__, op._input_count
+        self.first_output = op._input_count
         self.outputs = range(op._input_count, len(op._params))
         self.tensors = [i for i in op._tensors if torch.is_tensor(values[i])]
         # An optional inout is a statistic, such as a running mean, and stays out of the graph.
@@ -97,7 +105,8 @@ class _Plan:
         self.is_direct = False
         self.arguments = b""
         self.results: dict[int, int] = {}  # from a tracked input to its gradient's slot
-        self.refusal = ""
+        self.refusal = ""  # why there is no backward op
+        self.untaken: dict[int, str] = {}  # by fresh output, why its gradient cannot be used
         self.forced: list[int] = []  # outputs that only the backward op wants
         self.copied: list[int] = []  # inouts whose old values it wants
         self.saved: dict[int, int] = {}  # from a slot to a place, as are the next three
@@ -155,18 +164,16 @@ class _Plan:
             if param.written and (slot in self.results.values() or not param.optional):
                 read |= _sources(backward, slot)
         self._pass_values(op, values, pairing, read)
-        self.untaken = {
-            self.fresh.index(
-                i
-            ): f"{backward!r} takes no gradient for '{op._names[i]}' of {self.name}"
-            for i in self.differentiable
-            if i not in pairing.cotangents
-        }
+        for k, i in enumerate(self.fresh):
+            if i in self.differentiable and i not in pairing.cotangents:
+                name = op._names[i]
+                self.untaken[k] = f"{backward!r} takes no gradient for '{name}' of {op.__name__}"
         required = {
             slot: i for i, slot in pairing.cotangents.items() if not backward._params[slot].optional
         }
         self.forced += [i for i in required.values() if values[i] is None]
-        if not list(required.values()) == self.differentiable[:1] == self.differentiable:
+        # The backward op runs only if some gradient comes back, so a sole one is never missing.
+        if len(self.differentiable) > 1 or list(required.values()) != self.differentiable:
             self.zeroed = required
         self.is_direct = len(self.fresh) == 1 and not (self.untaken or self.zeroed)
         self.backward = backward._with(backward="opgen cannot differentiate twice")
@@ -235,7 +242,8 @@ class Opgen(torch.autograd.Function):  # type: ignore[misc]
         return _core.backward(ctx, *gradients)
 
 
-# PyTorch's wrappers take a tenth of a small call, to find that neither torch.func nor `vjp` is in use.
+# These skip PyTorch's wrappers, which spend a tenth of a small call checking for torch.func and for a
+# `vjp` method. A plain call has neither.
 apply_plainly = super(torch.autograd.Function, Opgen).apply
 Opgen._backward_cls.apply = _core.backward
 

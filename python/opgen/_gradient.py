@@ -1,4 +1,4 @@
-"""What passes from an op to the op that gives its gradient. The parameters' names tell."""
+"""Matches an op's parameters with those of its backward op, by their names."""
 
 from __future__ import annotations
 

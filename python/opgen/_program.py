@@ -12,7 +12,7 @@ from . import _core
 from ._signature import Instance, read_instance
 
 LIBRARY = Path(__file__).parent / "share" / "opgen" / "ops"
-_READ_LIMIT = 1 << 22  # The compiler refuses far less, so an endless file does no harm.
+_READ_LIMIT = 1 << 22  # This bounds the read of an endless file. The compiler's own limit is lower.
 
 
 def digest(*parts: Any) -> str:
@@ -108,7 +108,9 @@ class Source(Program):
 class _Disk:
     def __init__(self, files: dict[bytes, bytes]) -> None:
         self.files = files
-        self.texts: dict[bytes, bytes] = {}  # The compiler knows a file by its one copy.
+        self.texts: dict[
+            bytes, bytes
+        ] = {}  # by real path, since the compiler tells files by address
 
     def read(self, path: bytes) -> bytes | None:
         if path not in self.files and os.path.exists(path):

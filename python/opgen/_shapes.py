@@ -24,7 +24,7 @@ from ._types import TYPES, type_named
 Layout = tuple[int, Any, Any]  # the type's code, the shape and the strides
 Slot = list[tuple[int, int]]  # a dimension's factors: an axis, and a place in it if it is a group
 SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
-_ANY_EXTENT = 5040  # stands for one that depends on data, and has many divisors
+_ANY_EXTENT = 5040  # stands in for an extent that depends on data; it has many divisors
 
 
 def _example(value: Any) -> Any:

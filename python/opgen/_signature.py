@@ -37,7 +37,7 @@ class Instance(NamedTuple):
     types: dict[str, int]
     axes: list[Axis]
     params: list[Param]
-    comment: str | None  # A compiled file has neither this nor the next.
+    comment: str | None  # A compiled file has no comment and no declaration.
     declaration: str | None
     gradient_of: str | None
 
@@ -56,7 +56,8 @@ def python_signature(instance: Instance) -> inspect.Signature:
     """Inputs go by position or name, the rest by name. A required input after an optional one
     shows `...` as its default, since Python cannot say that it has none."""
     parameter = inspect.Parameter
-    listed, required = [], parameter.empty  # type: tuple[list[inspect.Parameter], Any]
+    listed = []
+    required: Any = parameter.empty
     for param in instance.params:
         kind = parameter.POSITIONAL_OR_KEYWORD if param.read else parameter.KEYWORD_ONLY
         if param.optional:

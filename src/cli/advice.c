@@ -202,7 +202,8 @@ static void note_singles(struct adviser *a, const struct step *step) {
 
 // ---- The rest
 
-// The read that crosses threads is at computed positions, or lacks some of the kernel's axes.
+// The note points at the read of what other threads write. That is one at computed positions, or
+// one that lacks some of the kernel's axes.
 static void note_copy(const struct adviser *a, const struct og_copy *copy) {
     const struct outline *outline = a->outline;
     struct span span = op_span(a);

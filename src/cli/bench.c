@@ -33,7 +33,7 @@ static double copy_speed(void) {
     return 2.0 * COPIED_BYTES / time;
 }
 
-// Floats between 0 and 2, which suit any function, and so integers that are 0 or 1.
+// Values between 0 and 2 suit any function. In an integer type they become 0 or 1.
 static const char *make_pattern(struct arena *arena, opgen_type type) {
     char *pattern = arena_alloc(arena, PATTERN_BYTES, 1);
     size_t size = (size_t)og_type_size(type);

@@ -20,7 +20,7 @@ struct call {
     // By parameter. Only those from files, and random positions, have `data`, which is the host's.
     opgen_tensor *tensors;
     unsigned flags;       // as in opgen_options
-    bool is_only_planned; // so the other tensors may hold anything
+    bool is_only_planned; // for `plan`, where a tensor without `data` may hold any values
 };
 
 // Picks the op and its types, and works out the outputs' shapes. Only `run` gets the optional

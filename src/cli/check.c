@@ -1,4 +1,4 @@
-// `opgen check`: runs a file's ops on drawn arguments, against the reference.
+// `opgen check`: runs a file's ops on random arguments, against the reference.
 #include "cli/cli.h"
 
 #include "bind/steps.h"
@@ -180,7 +180,7 @@ const struct command check_command = {
     .bit = FOR_CHECK,
     .run = run_check,
     .usage = "opgen check FILE.op [OPTION]...",
-    .summary = "Compare the kernels with the reference, on drawn shapes, strides and values.",
+    .summary = "Compare the kernels with the reference, on random shapes, strides and values.",
     .details = "Each op is checked in each of its types. A failure is shrunk to a small case, and\n"
                "printed with the command that repeats it. A derived gradient is also\n"
                "compared with finite differences. The device is gpu or sim.\n",

@@ -126,7 +126,7 @@ int device_arch(void);
 
 // plan.c
 
-// The facts of the GPU with that name, such as "h100", or NULL.
+// The properties of the GPU with that name, such as "h100", or NULL.
 const struct og_device *device_profile(const char *name);
 
 // The subcommands.

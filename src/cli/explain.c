@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-// ---- The facts
+// ---- What the call does
 
 // The share of an operand that each pass after the first reads from global memory.
 static double reread_share(const struct step *step, int operand) {
@@ -101,7 +101,7 @@ int access_width(const struct step *step, int operand) {
     return access->width < widest ? access->width : widest;
 }
 
-// ---- The words
+// ---- Printing it
 
 const char *show_bytes(struct arena *arena, double bytes) {
     static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};

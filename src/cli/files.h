@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-// In either case.
+// Upper and lower case count as the same.
 bool has_suffix(const char *text, const char *suffix);
 bool is_compiled(const char *path);
 const char *base_name(const char *path);

@@ -7,8 +7,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define ROTATED_BYTES 300e6 // the sets together pass this, unless that takes too many
-#define REPLAYED_BYTES 4e9  // likewise a replay, so that the gap between two counts for nothing
+// The sets of tensors hold at least this much, unless that takes more than MOST_SETS.
+#define ROTATED_BYTES 300e6
+// A replay moves this much, or has MOST_CALLS, so that the gap between replays hardly counts.
+#define REPLAYED_BYTES 4e9
 enum { MOST_SETS = 64, MOST_CALLS = 256, REPLAYS = 7 };
 
 struct workload workload_for(double bytes) {

@@ -28,7 +28,7 @@ opgen_status og_call_run(struct og_call *call, unsigned flags, struct og_prepare
 // Puts the op's name before the message of a failure.
 opgen_status og_with_op_name(const struct og_op *op, opgen_status status);
 
-// The first tensor that has elements and an address, which tells the device; or OG_NONE.
+// The first tensor that has elements and an address, or OG_NONE. It tells which device to use.
 int og_telling_tensor(const struct og_arguments *arguments);
 
 // Chooses the instance and binds. A plan may be made without pointers, so memory is checked only if

@@ -226,7 +226,7 @@ static opgen_status load_entries(opgen_module *module, const struct og_op *op,
         if (!op || strcmp(entries->items[i].op, op->name) == 0)
             OG_TRY(load_entry(module, context, entry, &context->entries[entry - entries->items]));
     }
-    // Those who bring a cubin may have no JIT.
+    // The kernel that repacks is PTX, and a system that is given cubins may lack the JIT compiler.
     return context->cubin ? OPGEN_OK : load_entry(module, context, &repack_entry, &context->repack);
 }
 

@@ -1,4 +1,4 @@
-// The context that a call works in, its device's facts, and memory for programs without CUDA.
+// The context that a call works in, its device's properties, and memory for programs without CUDA.
 #include "runtime/driver.h"
 
 #include <stdatomic.h>

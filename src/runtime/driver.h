@@ -1,5 +1,5 @@
 // The CUDA Driver API, declared here so that building needs no cuda.h. An entry point has its form
-// of CUDA 12.0 or, if it came later, its first. tests/runtime/cuda.sh holds this file to cuda.h.
+// of CUDA 12.0 or, if it came later, its first. tests/runtime/cuda.sh checks it against cuda.h.
 #ifndef OPGEN_RUNTIME_DRIVER_H
 #define OPGEN_RUNTIME_DRIVER_H
 
@@ -224,8 +224,8 @@ opgen_status og_stream_partition(void *stream, int *multiprocessors);
 
 enum { OG_DEVICE_NAME_BYTES = 128 };
 
-// The facts and the name (unless NULL) of the thread's device, or of device 0 if it has none. Only
-// the multiprocessors that MIG and MPS leave to the context are counted.
+// The properties and the name (unless NULL) of the thread's device, or of device 0 if it has none.
+// Only the multiprocessors that MIG and MPS leave to the context are counted.
 opgen_status og_current_device(struct og_device *device, char name[OG_DEVICE_NAME_BYTES]);
 
 #endif

@@ -1,4 +1,4 @@
-// What generated C calls: it loads its kernels once for all threads, and has its scalars vetted.
+// The functions that generated C calls, to load its kernels once and to check its scalars.
 #include "bind/steps.h"
 #include "runtime/module.h"
 

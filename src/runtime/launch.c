@@ -102,6 +102,9 @@ static opgen_status check_workspace(const struct og_prepared *prepared,
     return OPGEN_OK;
 }
 
+// A workspace that is too small is taken, and then refused, unless it has the size that the plan
+// promised. The runtime's own then serves. Copies for aliases that the plan did not see are no part
+// of that promise.
 static bool takes_callers_workspace(const struct og_call *call, const struct og_prepared *prepared,
                                     const opgen_options *options) {
     if (!options->workspace)

@@ -1,4 +1,5 @@
-// A loaded file. What is not marked is fixed once it has loaded.
+// A loaded file. Only the members after `lock`, the count of references and those that tests set
+// change once it has loaded.
 #ifndef OPGEN_RUNTIME_MODULE_H
 #define OPGEN_RUNTIME_MODULE_H
 
