@@ -202,6 +202,8 @@ cmake_builds_opgen_as_a_dependency() {
     build out -DOPGEN_HOST_CC="$CC" -DOPGEN_HOST_CFLAGS=-O0 -DCMAKE_PREFIX_PATH=
     LD_LIBRARY_PATH=$(sed -n 's/^opgen_SIMULATOR_DIR:INTERNAL=//p' out/CMakeCache.txt):$LD_LIBRARY_PATH out/app
     ! ldd out/app | grep libopgen || fail "it needs libopgen"
+    sed -i 's/project(app C)/project(app NONE)/' CMakeLists.txt
+    refuses 1 "needs C or CXX" cmake -S . -B out >/dev/null
 }
 
 installs_the_manual() {
