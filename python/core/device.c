@@ -106,15 +106,43 @@ static opgen_status queue(struct call *call, opgen_module *module, void *stream)
                       &options);
 }
 
+static void copy_elements(const opgen_tensor *view, int dimension, char *to, const char *from) {
+    int size = og_type_size(view->type);
+    if (dimension == view->rank) {
+        memcpy(to, from, (size_t)size);
+        return;
+    }
+    for (int64_t i = 0; i < view->shape[dimension]; i++) {
+        int64_t offset = i * view->strides[dimension] * size;
+        copy_elements(view, dimension + 1, to + offset, from + offset);
+    }
+}
+
+// The gaps in a view are left alone, since another thread may be writing what lies there.
+static opgen_status copy_back(const opgen_tensor *view, const struct region *span) {
+    size_t size = span->high - span->low, filled = (size_t)og_type_size(view->type);
+    for (int d = 0; d < view->rank; d++)
+        filled *= (size_t)view->shape[d];
+    if (filled == size)
+        return opgen_copy_to_host((void *)span->low, span->copy, size);
+    char *whole = malloc(size);
+    if (!whole)
+        return og_no_memory();
+    ptrdiff_t origin = (char *)view->data - span->copy;
+    opgen_status status = opgen_copy_to_host(whole, span->copy, size);
+    if (status == OPGEN_OK)
+        copy_elements(view, 0, (char *)span->low + origin, whole + origin);
+    free(whole);
+    return status;
+}
+
 static opgen_status run_on_copies(struct call *call, opgen_module *module, struct loan *loan) {
     OG_TRY(lend(call, loan));
     OG_TRY(queue(call, module, NULL));
     OG_TRY(opgen_synchronize(NULL));
-    for (int i = 0; i < call->caller->param_count; i++) {
-        const struct region *span = &loan->spans[i];
-        if (param_of(call, i)->written)
-            OG_TRY(opgen_copy_to_host((void *)span->low, span->copy, span->high - span->low));
-    }
+    for (int i = 0; i < call->caller->param_count; i++)
+        if (param_of(call, i)->written && loan->spans[i].copy)
+            OG_TRY(copy_back(&call->tensors[i], &loan->spans[i]));
     return OPGEN_OK;
 }
 

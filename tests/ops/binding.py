@@ -1,7 +1,9 @@
 """The Python package, on NumPy arrays. tests/pytorch has PyTorch's and CuPy's."""
 
+import ctypes
 import gc
 import inspect
+import mmap
 import os
 import pickle
 import pydoc
@@ -189,6 +191,15 @@ class Binding(unittest.TestCase):
         with ThreadPoolExecutor(4) as pool:
             results = pool.map(lambda i: self.affine(store([i, 1]), i + 0.5), range(100))
         equal(list(results), [[i * (i + 0.5), i + 0.5] for i in range(100)])
+
+    def test_the_gaps_in_a_view_are_not_written(self):
+        """Another thread might be writing there. Here a write would fault."""
+        pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), "u8").reshape(3, -1)
+        pages[2, 0] = 5
+        gap = ctypes.c_void_p(pages[1].ctypes.data)
+        self.assertEqual(ctypes.CDLL(None).mprotect(gap, mmap.PAGESIZE, mmap.PROT_READ), 0)
+        self.module.count(pages[::-2, 0], 1)
+        equal(pages[:, 0], [1, 0, 6])
 
     def test_without_cooperative_launches(self):
         op, x = library("softmax", "softmax"), store(np.zeros(2**15))
