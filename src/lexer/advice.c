@@ -36,6 +36,16 @@ static const struct {
     {"'over' lists axes by name, as in sum(x over N, C)", {.before = "over", .expected = "a name"}},
     {POSITION, {.before = "[", .expected = "a name"}},
     {POSITION, {.earlier = "[", .expected = "'='"}},
+    {POSITION, {.earlier = ",", .open = "[", .expected = "'='"}},
+    {"a slice is read along a new axis, as in axis W = 2; y = x[N = index(W)];",
+     {.open = "[", .token = ":", .expected = "',' or ']'"}},
+    {"keys are written sum(x over N into V = ids)", {.open = "(", .token = "by"}},
+    {"'into' follows 'over', as in sum(x over N into V = ids)", {.open = "(", .token = "into"}},
+    {"'into' names an axis, such as one from axis K = 3;",
+     {.before = "into", .expected = "a name"}},
+    {"arguments have no names, and equality is ==",
+     {.open = "(", .token = "=", .expected = "'over', ')' or ','"}},
+    {"a cast is written f32(x)", {.token = "as"}},
     {"a cast is written f32(x)", {.earlier = TYPES, .before = ")", .open = "{"}},
     // Statements
     {"there are no loops: arithmetic covers every position of its axes", {.before = "for while"}},
@@ -97,6 +107,8 @@ static bool fits(const struct mishap *pattern, const struct mishap *m) {
 
 const char *syntax_advice(const struct mishap *mishap) {
     const char *before = mishap->before;
+    if (mishap->cut_short)
+        return "'//' starts a comment, and integers are divided by '/'";
     if (matches("(", mishap->token) && strchr(before, '.') && !strchr("0123456789.\"", before[0]))
         return "there are no methods or modules, so a call is written exp(x)";
     for (int i = 0; i < COUNT_OF(habits); i++)

@@ -87,6 +87,15 @@ struct ast_expr *syntax_add(struct parser *parser, struct ast_expr *node,
     return syntax_cover(node, operand->span);
 }
 
+// A key counts towards the depth as an operand does.
+struct ast_expr *syntax_add_key(struct parser *parser, struct ast_expr *node, struct ast_name axis,
+                                struct ast_expr *key) {
+    syntax_add(parser, node, key)->operands.count--;
+    VECTOR_PUSH(parser->arena, node->into, axis);
+    VECTOR_PUSH(parser->arena, node->keys, key);
+    return node;
+}
+
 struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, struct ast_expr *first,
                                  struct ast_expr *second) {
     struct ast_name name = {text_of(parser, symbol), symbol};
@@ -129,6 +138,13 @@ void syntax_pass_token(struct parser *parser) {
         parser->open.count--;
 }
 
+static bool comment_ends_statement(struct span previous) {
+    const char *rest = previous.source->text + previous.end;
+    rest += strspn(rest, " \t");
+    size_t length = strcspn(rest, "\r\n");
+    return strncmp(rest, "//", 2) == 0 && rest[length - 1] == ';' && !is_one_of(previous, ";{},");
+}
+
 static struct mishap describe(struct parser *parser, const char *expected) {
     const char *rest = parser->token.source->text + parser->token.end;
     rest += strspn(rest, " \t");
@@ -139,7 +155,8 @@ static struct mishap describe(struct parser *parser, const char *expected) {
                            .before = text_of(parser, parser->previous),
                            .token = text_of(parser, parser->token),
                            .next = arena_printf(parser->arena, "%.1s", rest),
-                           .expected = expected};
+                           .expected = expected,
+                           .cut_short = comment_ends_statement(parser->previous)};
 }
 
 // Whether all that it lacks is the bracket that closes the innermost open one.
@@ -158,7 +175,8 @@ void syntax_unexpected(struct parser *parser, const char *const *expected, int c
     struct mishap mishap = describe(parser, text_string(&list));
     struct span place = parser->token, gap = {place.source, parser->previous.end, place.begin};
     // What is missing belongs at the end of the line that lacks it.
-    if (!*mishap.token || (strstr(mishap.expected, "';'") && strchr(text_of(parser, gap), '\n')))
+    if (!*mishap.token || mishap.cut_short ||
+        (strstr(mishap.expected, "';'") && strchr(text_of(parser, gap), '\n')))
         place.begin = place.end = gap.begin;
     const char *advice = syntax_advice(&mishap);
     if (*mishap.token)
@@ -181,13 +199,4 @@ struct ast_file *ast_parse(struct arena *arena, const struct source *source,
     scanner_start(&parser);
     parser_run(&parser);
     return parser.lost || diagnostics->errors > DIAGNOSTIC_LIMIT ? NULL : parser.file;
-}
-
-// A key counts towards the depth as an operand does.
-struct ast_expr *syntax_add_key(struct parser *parser, struct ast_expr *node, struct ast_name axis,
-                                struct ast_expr *key) {
-    syntax_add(parser, node, key)->operands.count--;
-    VECTOR_PUSH(parser->arena, node->into, axis);
-    VECTOR_PUSH(parser->arena, node->keys, key);
-    return node;
 }

@@ -31,10 +31,10 @@ struct ast_expr *syntax_number(struct parser *parser, bool is_float);
 void syntax_stray_character(struct parser *parser);
 
 struct ast_expr *syntax_node(struct parser *parser, enum ast_kind kind, struct ast_name name);
-// Both return `node`, its span now reaching over what was added.
+// These three return `node`, whose span then reaches over what was added.
+struct ast_expr *syntax_add(struct parser *parser, struct ast_expr *node, struct ast_expr *operand);
 struct ast_expr *syntax_add_key(struct parser *parser, struct ast_expr *node, struct ast_name axis,
                                 struct ast_expr *key);
-struct ast_expr *syntax_add(struct parser *parser, struct ast_expr *node, struct ast_expr *operand);
 struct ast_expr *syntax_cover(struct ast_expr *node, struct span span);
 // `second` may be NULL.
 struct ast_expr *syntax_operator(struct parser *parser, struct span symbol, struct ast_expr *first,
@@ -53,6 +53,7 @@ struct mishap {
     const char *earlier, *before, *token;
     const char *next; // character that is not a blank
     const char *expected;
+    bool cut_short; // a comment follows `before`, and seems to hold the rest of the statement
 };
 
 // advice.c. Both give NULL if there is nothing to say.

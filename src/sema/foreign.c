@@ -63,14 +63,34 @@ static const struct translation functions[] = {
     {"rint", "round(x)"},
     {"expit", "sigmoid(x)"},
     {"psi", "digamma(x)"},
+    {"arange", "index(N)"},
+    {"range", "index(N)"},
+    {"shape", "size(N)"},
+    {"numel", "size(N, C)"},
+    {"matmul", "sum(a * b over K)"},
+    {"transpose", "y = x, and order the axes in the shape of y"},
+    {"flip", "x[N = size(N) - 1 - index(N)]"},
+    {"roll", "x[N = (index(N) + size(N) - 1) % size(N)]"},
+    {"one_hot", "index(V) == ids"},
+    {"count", "sum(c over N)"},
+    {"nansum", "sum(isnan(x) ? 0 : x over N)"},
+    {"nan_to_num", "isnan(x) ? 0 : x"},
+    {"lerp", "a + t * (b - a)"},
+    {"mod", "i % n for integers, or fmod(x, y)"},
+    {"reciprocal", "1 / x"},
+    {"cast", "f16(x)"},
+    {"log_softmax", "x - logsumexp(x over N)"},
+    {"rand", "random_uniform(seed, index(N)), from \"dropout.op\""},
+    {"random", "random_uniform(seed, index(N)), from \"dropout.op\""},
     {"stop_gradient", "detach(x)"},
     {"exp10", "pow(10, x)"},
 };
 
 // The obvious formulas for these go wrong at kinks and extremes, so the advice names a file.
 static const struct translation imports[] = {
-    {"relu", "activation.op"},     {"gelu", "activation.op"}, {"silu", "activation.op"},
-    {"softplus", "activation.op"}, {"softmax", "softmax.op"},
+    {"relu", "activation.op"},     {"gelu", "activation.op"},   {"silu", "activation.op"},
+    {"softplus", "activation.op"}, {"softmax", "softmax.op"},   {"leaky_relu", "activation.op"},
+    {"recurrence", "scan.op"},     {"covariance", "reduce.op"},
 };
 
 static const char *translate(const struct translation *table, int count, const char *name) {

@@ -5,8 +5,8 @@
 bool sema_read_keys(struct sema *sema, const struct ast_expr *expr, struct ir_value *keyed) {
     if (expr->keys.count < expr->into.count)
         return sema_error(sema, expr->into.items[0].span,
-                          "'%s' needs a key, as in %s(x over N into %s = ids)",
-                          expr->into.items[0].text, expr->name.text, expr->into.items[0].text);
+                          "'into' needs an axis and its key, as in %s(x over N into V = ids)",
+                          expr->name.text);
     if (expr->keys.count > IR_MAX_POSITIONS)
         return sema_error(sema, expr->keys.items[IR_MAX_POSITIONS]->span,
                           "there are at most %d keys", IR_MAX_POSITIONS);

@@ -75,11 +75,26 @@ static const ast_statements *present_body(const struct sema *sema) {
     return scope->function ? &scope->function->ast->body : &sema->op->body;
 }
 
+// Refuses a name that its own statement reads at a position, as in h = 0.9 * h[L = i - 1] + x.
+static bool refuse_recurrence(struct sema *sema, struct ast_name name) {
+    const struct ast_statement *own = sema_find_assignment(present_body(sema), name.text);
+    if (!own || name.span.begin < own->value->span.begin || name.span.end > own->value->span.end ||
+        name.span.source->text[name.span.end] != '[')
+        return false;
+    sema_error(sema, name.span,
+               "'%s' cannot read its own elements; write a scan, such as sum(x along L), or "
+               "recurrence(gain, x along L) from \"scan.op\"",
+               name.text);
+    return true;
+}
+
 static void *refuse_name(struct sema *sema, struct ast_name name) {
     const struct scope *scope = sema->scope;
     const char *explanation = explain_name(sema, name.text);
     if (explanation)
         return sema_error(sema, name.span, "%s", explanation);
+    if (refuse_recurrence(sema, name))
+        return NULL;
     const struct ast_statement *later = sema_find_assignment(present_body(sema), name.text);
     if (later)
         return sema_error_with_note(
@@ -122,6 +137,8 @@ static struct value *read_param(struct sema *sema, int index, struct ast_name na
         return sema_error(sema, name.span,
                           "'%s' lists axes, and is not a value; their extent is size(%s)",
                           name.text, name.text);
+    if (!param->read && refuse_recurrence(sema, name))
+        return NULL;
     if (!param->read)
         return sema_error(sema, name.span, "the output '%s' is read before it is assigned",
                           name.text);

@@ -129,8 +129,10 @@ void sema_check_positions(struct sema *sema) {
         if (!constants[written->value->id].known)
             continue;
         if (position < 0)
-            sema_error(sema, written->span, "position %lld is outside '%s'; positions count from 0",
-                       position, axis->name);
+            sema_error(sema, written->span,
+                       "position %lld is outside '%s'; positions count from 0, and the last is "
+                       "size(%s) - 1",
+                       position, axis->name, axis->name);
         else if (axis->fixed != OG_NONE && position >= axis->fixed)
             sema_error(sema, written->span, "position %lld is outside '%s', whose extent is %lld",
                        position, axis->name, (long long)axis->fixed);
