@@ -1,6 +1,7 @@
 // Lays a kernel's operands over the call's dimensions, in the order of memory.
 #include "plan/planner.h"
 
+#include <float.h>
 #include <string.h>
 
 enum { LEAST_RAGGED_EXTENT = 2, USUAL_RAGGED_EXTENT = 32, MOST_RAGGED_EXTENT = 4096 };
@@ -180,6 +181,17 @@ static void add_operand(const struct og_planning *planning, struct og_space *spa
         space->bytes[i] = indexed_bytes(planning, operand, space->kernel->order.into);
 }
 
+// An operand that follows a dimension through its positions is taken to move along the densest axis
+// at which it is indexed.
+static int64_t guessed_stride(const struct og_space *space, const struct og_operand *operand) {
+    int64_t least = INT64_MAX;
+    OG_EACH_BIT (axis, operand->indexed & ~operand->axes) {
+        int64_t stride = og_abs(og_stride_along(space->planning, operand, axis));
+        least = stride ? og_min(least, stride / og_type_size(operand->type)) : least;
+    }
+    return least;
+}
+
 // The stride, in elements, of the operand that matters most along a dimension: the one with the
 // most elements, and of those an output, since scattered stores cost more than scattered loads.
 static int64_t leading_stride(const struct og_space *space, const struct og_dim *dim) {
@@ -197,24 +209,24 @@ static int64_t leading_stride(const struct og_space *space, const struct og_dim 
     return stride;
 }
 
-// No tensor has an axis such as the J of `x[W = index(J) + 1]`. It is taken to move along the
-// densest axis at which the largest tensor that follows it is indexed.
-static int64_t guessed_pace(const struct og_space *space, const struct og_dim *dim) {
-    int64_t pace = INT64_MAX;
-    double most = 0;
+// No tensor has an axis such as the J of `x[W = index(J) + 1]`, so the largest that follows it
+// gives its pace. So it does where only smaller inputs have the axis, as a table of pages has.
+static int64_t pace_of(const struct og_space *space, const struct og_dim *dim) {
+    int64_t own = leading_stride(space, dim), guess = INT64_MAX;
+    double most = 0, rival = 0;
     OG_EACH_BIT (i, space->memory) {
         const struct og_operand *operand = &space->kernel->operands[i];
-        if (operand->source != OG_FROM_PARAM || space->bytes[i] <= most ||
-            !(operand->varies & ~operand->axes & og_axis_bit(dim->axis)))
-            continue;
-        most = space->bytes[i];
-        pace = INT64_MAX;
-        OG_EACH_BIT (axis, operand->indexed & ~operand->axes) {
-            int64_t stride = og_abs(og_stride_along(space->planning, operand, axis));
-            pace = stride ? og_min(pace, stride / og_type_size(operand->type)) : pace;
+        if (dim->strides[i])
+            rival = og_most(rival, operand->written && operand->source == OG_FROM_PARAM
+                                       ? DBL_MAX
+                                       : space->bytes[i]);
+        if (operand->source == OG_FROM_PARAM && space->bytes[i] > most &&
+            operand->varies & ~operand->axes & og_axis_bit(dim->axis)) {
+            most = space->bytes[i];
+            guess = guessed_stride(space, operand);
         }
     }
-    return pace;
+    return own == INT64_MAX || (most > rival && guess > own && guess < INT64_MAX) ? guess : own;
 }
 
 static void reverse_dim(struct og_space *space, struct og_dim *dim) {
@@ -234,9 +246,7 @@ static void order_dims(struct og_space *space) {
     for (int at = 0; at < space->dims.count; at++) {
         if (leading_stride(space, &dims[at]) < 0 && !is_scanned(space->kernel, dims[at].axis))
             reverse_dim(space, &dims[at]);
-        dims[at].pace = leading_stride(space, &dims[at]);
-        if (dims[at].pace == INT64_MAX)
-            dims[at].pace = guessed_pace(space, &dims[at]);
+        dims[at].pace = pace_of(space, &dims[at]);
         struct og_dim dim = dims[at];
         int to = at;
         for (; to > 0 && dims[to - 1].pace >= dim.pace; to--)

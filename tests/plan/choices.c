@@ -310,6 +310,21 @@ static void threads_follow_positions_and_not_the_batch(void **state) {
     assert_true(cost_of_differences(64, 512) < 1.2 * cost_of_differences(1, 32768));
 }
 
+static void a_table_of_pages_leaves_the_vectors_to_the_cache(void **state) {
+    (void)state;
+    const int64_t cache_shape[] = {2048, 16, 128}, table_shape[] = {32, 64}, y_shape[] = {32, 128};
+    opgen_tensor cache = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, 3, cache_shape),
+                 table = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, table_shape),
+                 y = opgen_contiguous((void *)((uintptr_t)3 << 40), OPGEN_F16, 2, y_shape);
+    struct og_preview preview;
+    assert_ok(preview_source("op f(cache: f16[S, T, D], table: i32[B, P]) -> (y: f16[B, D]) "
+                             "{ y = sum(cache[S = table] over P, T); }",
+                             ARGS(NAMED(cache), NAMED(table), NAMED(y)), &preview));
+    const struct og_launch *launch = preview.launches.items;
+    assert_true(og_form_of(launch->kernel, launch->variant).vector > 1);
+    og_launches_free(&preview.launches);
+}
+
 static void a_few_long_columns_are_scanned_by_teams(void **state) {
     (void)state;
     for (int64_t columns = 1; columns <= 9; columns++) {
@@ -339,6 +354,7 @@ int main(void) {
         cmocka_unit_test(states_and_bins_are_not_stored),
         cmocka_unit_test(strategies_that_both_need_a_large_table_are_still_compared),
         cmocka_unit_test(threads_follow_positions_and_not_the_batch),
+        cmocka_unit_test(a_table_of_pages_leaves_the_vectors_to_the_cache),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };
