@@ -68,6 +68,8 @@ void store_item(struct emitter *e, int u, bool peeled) {
         if (store->is_peeled == peeled)
             add_store(e, store->is_looped ? &looped : &plain, store);
     }
+    for (int i = 0; i < body->store_loops.count; i++)
+        add_node(e, &looped.roots, body->store_loops.counters[i]);
     evaluate(e, plain.roots, u);
     if (looped.of.count)
         run_loops(e, &(struct thread_loops){&body->store_loops, looped.roots, PER_ELEMENT, u,

@@ -472,6 +472,8 @@ static void find_live(struct body *body) {
     for (int i = 0; i < body->results.count; i++)
         if (body->results.items[i].stride)
             body->results.items[i].stride->is_live = true;
+    for (int i = 0; i < body->store_loops.count; i++) // A count's terms do not read its counter.
+        body->store_loops.counters[i]->is_live = true;
     mark_stores(body->stores.items, body->stores.count);
     mark_stores(body->row_stores.items, body->row_stores.count);
     for (int i = 0; i < body->crosswise.count; i++)
