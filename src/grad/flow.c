@@ -4,6 +4,24 @@
 // Terms multiply with the paths through the graph, so larger adjoints are turned into values.
 enum { MOST_TERMS = 12, MOST_FACTORS = 12 };
 
+static const og_axis_set *find_sliding(struct arena *arena, const struct ir_graph *graph) {
+    og_axis_set *sliding = ARENA_ARRAY(arena, og_axis_set, graph->values.count);
+    bool *is_data = ARENA_ARRAY(arena, bool, graph->values.count);
+    for (int id = 0; id < graph->values.count; id++) {
+        const struct ir_value *value = graph->values.items[id];
+        is_data[id] = value->kind >= IR_LOAD && value->kind != IR_OPERATOR;
+        for (int i = 0; i < value->operand_count; i++) {
+            const struct ir_value *operand = value->operands[i];
+            is_data[id] |= is_data[operand->id];
+            if (i >= ir_position_count(value))
+                sliding[id] |= sliding[operand->id] & value->axes;
+            else if (!is_data[operand->id])
+                sliding[id] |= operand->axes;
+        }
+    }
+    return sliding;
+}
+
 struct flow flow_new(const struct ir_graph *graph, struct sums *sums) {
     struct arena *arena = sums->builder->arena;
     int count = graph->values.count;
@@ -14,6 +32,7 @@ struct flow flow_new(const struct ir_graph *graph, struct sums *sums) {
                          .primals = ARENA_ARRAY(arena, struct ir_value *, count),
                          .products = ARENA_ARRAY(arena, struct term, count),
                          .active = ARENA_ARRAY(arena, bool, count),
+                         .sliding = find_sliding(arena, graph),
                          .adjoints = ARENA_ARRAY(arena, polynomial, count)};
 }
 
@@ -93,11 +112,34 @@ void flow_to_operand(const struct flow *flow, const struct ir_value *value, int 
     flow_add(flow, &flow->adjoints[operand->id], adjoint, slope);
 }
 
+// Whether the reduction is over a window, and what follows it is not linear.
+static bool is_costly_window(const struct flow *flow, const struct ir_value *value,
+                             polynomial adjoint) {
+    og_axis_set sliding = value->kind == IR_REDUCE ? flow->sliding[value->operands[0]->id] : 0;
+    bool is_costly = false;
+    for (int i = 0; i < adjoint.count && sliding & value->axes && sliding & ~value->axes; i++)
+        for (int f = 0; f < adjoint.items[i].factors.count; f++) {
+            const struct ir_value *factor = adjoint.items[i].factors.items[f].value;
+            is_costly |= factor->kind != IR_LOAD && factor->axes == value->axes;
+        }
+    return is_costly;
+}
+
+// Each element of the input gathers the adjoint from all the windows that cover it. As one value it
+// can be stored, or shared between neighbours; as a product, it would mix with their weights.
+static polynomial as_one_value(struct builder *b, polynomial adjoint, opgen_type type) {
+    polynomial whole = {0};
+    polynomial_add(b->arena, &whole, term_of_moved_adjoint(b, polynomial_value(b, type, adjoint)));
+    return whole;
+}
+
 void flow_through(const struct flow *flow, const struct ir_value *value) {
     polynomial adjoint = flow->adjoints[value->id];
     // The reduced axes come back, and a sum that is owed may be over the same ones.
     if (ir_combines(value))
         adjoint = adjoint_at_elements(flow, value);
+    if (is_costly_window(flow, value, adjoint))
+        adjoint = as_one_value(flow->builder, adjoint, value->type);
     for (int i = 0; adjoint.count && i < value->operand_count; i++)
         if (flow_reaches(flow, value->operands[i]))
             flow_to_operand(flow, value, i, adjoint, derivative(flow, value, i));

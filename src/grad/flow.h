@@ -18,11 +18,12 @@ struct flow {
     const struct ir_graph *graph;
     struct builder *builder;
     struct sums *sums;
-    struct ir_value **saved;   // what stands in for a value, or NULL
-    struct ir_value **primals; // the value in the derived op: that, or else computed again
-    struct term *products;     // a float's primal, with its products taken apart
-    bool *active;              // it depends on something whose gradient is wanted
-    polynomial *adjoints;      // the derivative by it of sum(dNAME * NAME) over the outputs
+    struct ir_value **saved;    // what stands in for a value, or NULL
+    struct ir_value **primals;  // the value in the derived op: that, or else computed again
+    struct term *products;      // a float's primal, with its products taken apart
+    bool *active;               // it depends on something whose gradient is wanted
+    const og_axis_set *sliding; // the axes along which it reads at positions that no tensor gives
+    polynomial *adjoints;       // the derivative by it of sum(dNAME * NAME) over the outputs
     VECTOR(struct solution) solutions;
     struct sema *sema; // NULL for a merge
 };

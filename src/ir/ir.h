@@ -115,6 +115,7 @@ struct ir_value {
     bool reversed, exclusive; // of IR_SCAN
     og_axis_set below; // of IR_ORDER: unless it is empty, no key is negative or above its size
     bool adds;         // of IR_UPDATE
+    bool is_compared;  // with a copy of itself, which must round alike; the scheduler sets it
     struct span span;
 };
 

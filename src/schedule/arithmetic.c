@@ -305,7 +305,7 @@ static struct ir_value *mean_from_sums(struct rewriter *r, const struct ir_value
 
 // A variance's running state holds the mean anyway.
 static bool has_variance(const struct rewriter *r, const struct ir_value *mean) {
-    for (int id = mean->operands[0]->id; id < r->source->values.count; id++) {
+    for (int id = mean->operands[0]->id; id < r->source->values.count && !mean->is_compared; id++) {
         const struct ir_value *value = r->source->values.items[id];
         if (value->kind == IR_REDUCE && value->reduction == IR_VAR &&
             value->operands[0] == mean->operands[0] && value->axes == mean->axes)
@@ -389,7 +389,7 @@ static struct ir_value *rewrite(struct rewriter *r, const struct ir_value *value
     bool coarse = may_be_coarse(r, value);
     if (og_type_is_float(value->type) && ir_is_operator(value, OG_DIV))
         better = (coarse ? coarse_quotient : exact_quotient)(r, copy.operands[0], copy.operands[1]);
-    if (og_type_is_float(value->type) &&
+    if (og_type_is_float(value->type) && !value->is_compared &&
         (ir_is_operator(value, OG_ADD) || ir_is_operator(value, OG_SUB)))
         better = fused_sum(r, value);
     if (value->reduction == IR_MEAN &&

@@ -35,6 +35,27 @@ bool is_oversized(const struct og_signature *signature, og_axis_set axes) {
     return true;
 }
 
+int original_axis(const struct og_signature *signature, int axis) {
+    const struct og_formula *extent = &signature->axes[axis].extent;
+    if (extent->term_count != 1 || extent->terms[0].kind != OG_TERM_SIZE ||
+        __builtin_popcountll(extent->terms[0].value) != 1)
+        return axis;
+    int original = __builtin_ctzll(extent->terms[0].value);
+    return signature->axes[original].group ? axis : original_axis(signature, original);
+}
+
+struct ir_axis_list nesting_order(const struct og_signature *signature, og_axis_set axes) {
+    struct ir_axis_list order = {0};
+    OG_EACH_BIT (axis, axes) {
+        int at = order.count++;
+        for (; at && original_axis(signature, order.axes[at - 1]) > original_axis(signature, axis);
+             at--)
+            order.axes[at] = order.axes[at - 1];
+        order.axes[at] = (int8_t)axis;
+    }
+    return order;
+}
+
 struct ir_axis_list declared_order(const struct og_param *param) {
     struct ir_axis_list order = {0};
     for (int d = param->dimension_count - 1; d >= 0; d--)

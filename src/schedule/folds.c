@@ -38,7 +38,8 @@ static struct recipe recipe_for(const struct lowering *l, const struct ir_value 
         fold->kind = IR_LOGSUMEXP;
         recipe.values[0] = sum->operands[0]->operands[0]->operands[0];
     } else if (fold->kind == IR_SUM && og_type_is_float(value->type) &&
-               ir_is_operator(input, OG_MUL) && l->schedule->uses[input->id] == 1) {
+               ir_is_operator(input, OG_MUL) && l->schedule->uses[input->id] == 1 &&
+               !value->is_compared) {
         recipe.values[0] = input->operands[0];
         recipe.values[recipe.count++] = input->operands[1];
     }
@@ -136,7 +137,9 @@ static void lower_in_thread(struct lowering *l, struct recipe *recipe, struct si
     struct node *last = NULL;
     recipe->unrolled &= ~placement->serial;
     loops->counters = ARENA_ARRAY(l->body->arena, struct node *, recipe->reduction->list.count);
-    OG_EACH_BIT (axis, placement->serial) {
+    struct ir_axis_list order = nesting_order(l->schedule->signature, placement->serial);
+    for (int at = 0; at < order.count; at++) {
+        int axis = (unsigned char)order.axes[at];
         struct node *extent = extent_of(l, recipe->reduction, axis, &site);
         if (!extent)
             return;

@@ -48,6 +48,8 @@ static bool is_inlined(const struct schedule *schedule, const struct ir_value *r
                        enum inlining inlining, og_axis_set windows, bool is_inner) {
     og_axis_set listed = ir_axis_set(&reduction->list), removed = listed & ~schedule->unrolled;
     og_axis_set ragged = og_ragged_axes(schedule->signature);
+    if (reduction->is_compared && !has_group(schedule, removed)) // a thread has one order of terms
+        return true;
     if (inlining == INLINE_OVERSIZED && removed & ragged && can_share_ragged(schedule, reduction))
         return false;
     if (!(removed & ~schedule->compared) && is_too_large(schedule, reduction->operands[0]))
@@ -97,9 +99,11 @@ static int inner_factor(const struct og_signature *signature, og_axis_set axes) 
 static struct placement in_thread(const struct schedule *schedule, const struct ir_value *reduction,
                                   struct nesting inner) {
     og_axis_set listed = ir_axis_set(&reduction->list);
-    struct placement placement = {A_THREAD, .serial = listed & ~schedule->unrolled};
-    placement.factor = listed & og_ragged_axes(schedule->signature)
-                           ? RAGGED_FACTOR
+    struct placement placement = {
+        A_THREAD, .serial = listed & ~(reduction->is_compared ? 0 : schedule->unrolled)};
+    placement.factor = listed & og_ragged_axes(schedule->signature) ? RAGGED_FACTOR
+                       : reduction->is_compared
+                           ? INNER_FACTOR
                            : inner_factor(schedule->signature, placement.serial);
     if (!(inner.loops & placement.serial))
         placement.serial = is_small(schedule, listed) ? 0 : placement.serial;
@@ -227,12 +231,27 @@ static bool lies_along(const struct schedule *schedule, const struct kernel *ker
     return false;
 }
 
+// Whether it sums most of a tensor into a smaller result with other axes, as a filter's gradient
+// does.
+static bool has_few_results(const struct og_signature *signature, og_axis_set kept,
+                            og_axis_set removed) {
+    for (int i = 0; i < signature->param_count && __builtin_popcount(removed) > 1; i++) {
+        og_axis_set axes = signature->params[i].axes;
+        if (!(removed & ~axes) && kept & ~axes &&
+            __builtin_popcount(axes) > __builtin_popcount(kept))
+            return true;
+    }
+    return false;
+}
+
 // Rows must be likely to be many and short. A thread that stores along its own row would do what a
 // row of one lane does already.
 static bool suits_threads(const struct schedule *schedule, const struct kernel *kernel) {
     og_axis_set removed = kernel->axes & ~kernel->kept;
     bool has_many_rows = has_group(schedule, kernel->kept) ||
-                         __builtin_popcount(kernel->kept) >= __builtin_popcount(removed);
+                         __builtin_popcount(kernel->kept) >=
+                             __builtin_popcount(removed) +
+                                 has_few_results(schedule->signature, kernel->kept, removed);
     return kernel->family == OG_NESTED && kernel->reductions.count && !kernel->scans.count &&
            !kernel->scatter && !kernel->adds_parts && has_many_rows &&
            !has_group(schedule, removed) && ragged_axis(schedule, kernel) == OG_NONE &&

@@ -9,6 +9,13 @@ bool *new_value_set(const struct schedule *schedule) {
     return ARENA_ARRAY(schedule->arena, bool, schedule->graph.values.count);
 }
 
+int temporary_for(struct schedule *schedule, const struct ir_value *value) {
+    int *temporary = &schedule->temporary_of[value->id];
+    if (*temporary == OG_NONE)
+        *temporary = schedule->temporaries++;
+    return *temporary;
+}
+
 bool evaluates_operands(const struct kernel *kernel, const struct ir_value *value) {
     for (int i = 0; i < kernel->scans.count && value->kind == IR_SCAN; i++)
         if (kernel->scans.items[i] == value)

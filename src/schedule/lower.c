@@ -24,12 +24,12 @@ void bind(struct site *site, int axis, struct node *position) {
 }
 
 void bind_unrolled(struct lowering *l, struct site *site, og_axis_set axes, int64_t number) {
-    for (int axis = OG_MAX_AXES - 1; axis >= 0; axis--)
-        if (axes & og_axis_bit(axis)) {
-            int64_t extent = l->schedule->signature->axes[axis].fixed;
-            bind(site, axis, integer_node(l->body, number % extent));
-            number /= extent;
-        }
+    struct ir_axis_list order = nesting_order(l->schedule->signature, axes);
+    for (int at = order.count - 1; at >= 0; at--) {
+        int64_t extent = l->schedule->signature->axes[order.axes[at]].fixed;
+        bind(site, order.axes[at], integer_node(l->body, number % extent));
+        number /= extent;
+    }
 }
 
 int lanes_of(const struct lowering *l, int operand, const struct site *site) {

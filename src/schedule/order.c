@@ -93,12 +93,9 @@ bool store_ordered(struct schedule *schedule, struct strategy *strategy,
 void keep_ordered(struct schedule *schedule, struct kernel *kernel, const bool *read) {
     for (int id = 0; id < schedule->graph.values.count && kernel->ordered; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];
-        if (!read[id] || !share_a_routine(kernel->ordered, value))
-            continue;
-        if (schedule->temporary_of[id] == OG_NONE)
-            schedule->temporary_of[id] = schedule->temporaries++;
-        VECTOR_PUSH(schedule->arena, kernel->results,
-                    (struct sink){value, OG_FROM_TEMPORARY, schedule->temporary_of[id],
-                                  .axes = value->axes});
+        if (read[id] && share_a_routine(kernel->ordered, value))
+            VECTOR_PUSH(schedule->arena, kernel->results,
+                        (struct sink){value, OG_FROM_TEMPORARY, temporary_for(schedule, value),
+                                      .axes = value->axes});
     }
 }

@@ -148,13 +148,14 @@ static bool is_transposed(const struct og_signature *signature, const struct og_
 
 // A transpose that needs no reduction is a map, which can tile it.
 // A thread that has reduced along an axis also stores along it, so that no other repeats its work.
-static void place_store(const struct partitioner *p, const struct ir_store *store,
-                        struct moment ready) {
-    og_axis_set all = p->schedule->signature->params[store->param].axes;
-    og_axis_set looped = all & ready.inlined, axes = all & ~looped & ~p->schedule->unrolled;
+// Gives the next step.
+static int place_store(const struct partitioner *p, struct sink store, struct moment ready) {
+    const struct og_signature *signature = p->schedule->signature;
+    og_axis_set looped = store.axes & ready.inlined;
+    og_axis_set axes = store.axes & ~looped & ~p->schedule->unrolled;
     int at = ready.kernel;
-    bool is_map = !ready.rounds && is_transposed(p->schedule->signature,
-                                                 &p->schedule->signature->params[store->param]);
+    bool is_map = !ready.rounds && store.source == OG_FROM_PARAM &&
+                  is_transposed(signature, &signature->params[store.index]);
     while (at < p->strategy->steps.count &&
            (!takes_store(p->strategy->steps.items[at], axes, looped) ||
             (is_map && p->strategy->steps.items[at]->reductions.count)))
@@ -162,8 +163,18 @@ static void place_store(const struct partitioner *p, const struct ir_store *stor
     struct kernel *kernel = kernel_at(p, at, axes, 0);
     kernel->looped |= looped;
     kernel->transposes |= is_map;
-    VECTOR_PUSH(p->schedule->arena, kernel->stores,
-                (struct sink){store->value, OG_FROM_PARAM, store->param, .axes = all});
+    VECTOR_PUSH(p->schedule->arena, kernel->stores, store);
+    return at + 1;
+}
+
+static int place_keyed(const struct partitioner *p, const struct ir_value *value,
+                       struct moment ready) {
+    if (!is_kept(value))
+        return place_scatter(p->schedule, p->strategy, value, ready.kernel);
+    return place_store(p,
+                       (struct sink){value->operands[0], OG_FROM_TEMPORARY,
+                                     temporary_for(p->schedule, value), .axes = value->axes},
+                       ready);
 }
 
 static struct moment later(struct moment a, struct moment b) {
@@ -188,8 +199,7 @@ int partition(struct schedule *schedule, struct strategy *strategy, bool groups)
         for (int i = 0; i < value->operand_count; i++)
             known[id] = later(known[id], known[value->operands[i]->id]);
         if (value->kind == IR_KEYED)
-            known[id] = (struct moment){
-                .kernel = place_scatter(schedule, strategy, value, known[id].kernel)};
+            known[id] = (struct moment){.kernel = place_keyed(&p, value, known[id])};
         // It reads what other threads have stored. A scatter is known only after its kernel anyway.
         if (value->kind == IR_GATHER && ir_gathered(value)->kind != IR_KEYED)
             known[id] = later(known[id], after(known[ir_gathered(value)->id]));
@@ -208,10 +218,13 @@ int partition(struct schedule *schedule, struct strategy *strategy, bool groups)
             all_rounds++;
         }
     }
-    for (int i = 0; i < graph->stores.count; i++)
-        if (graph->stores.items[i].value->kind != IR_UPDATE &&
-            !store_ordered(schedule, strategy, &graph->stores.items[i]))
-            place_store(&p, &graph->stores.items[i], known[graph->stores.items[i].value->id]);
+    for (int i = 0; i < graph->stores.count; i++) {
+        const struct ir_store *store = &graph->stores.items[i];
+        struct sink sink = {store->value, OG_FROM_PARAM, store->param,
+                            .axes = schedule->signature->params[store->param].axes};
+        if (store->value->kind != IR_UPDATE && !store_ordered(schedule, strategy, store))
+            place_store(&p, sink, known[store->value->id]);
+    }
     for (int i = 0, last = strategy->steps.count; i < graph->stores.count; i++) {
         const struct ir_value *value = graph->stores.items[i].value;
         if (value->kind == IR_UPDATE)
@@ -222,13 +235,10 @@ int partition(struct schedule *schedule, struct strategy *strategy, bool groups)
 
 static void store_if_read(struct schedule *schedule, struct kernel *kernel,
                           const struct ir_value *result, const bool *read) {
-    if (!read[result->id])
-        return;
-    int *temporary = &schedule->temporary_of[result->id];
-    if (*temporary == OG_NONE)
-        *temporary = schedule->temporaries++;
-    VECTOR_PUSH(schedule->arena, kernel->stores,
-                (struct sink){result, OG_FROM_TEMPORARY, *temporary, .axes = result->axes});
+    if (read[result->id])
+        VECTOR_PUSH(schedule->arena, kernel->stores,
+                    (struct sink){result, OG_FROM_TEMPORARY, temporary_for(schedule, result),
+                                  .axes = result->axes});
 }
 
 // A reduction that another kernel needs goes through a temporary.

@@ -48,14 +48,14 @@ static struct ir_value *rewrite_value(struct rewriting *r, const struct ir_value
     if (value->kind == IR_GATHER)
         return make_gather(r, make_stored(r, ir_gathered(&copy), ir_gathered(value)->axes),
                            copy.list, copy.operands);
-    if (value->kind == IR_KEYED)
+    if (value->kind == IR_KEYED && ir_key_count(value))
         return rewrite_keyed(r, &copy);
     return value->kind == IR_UPDATE ? rewrite_update(r, &copy) : make_value(r, copy);
 }
 
-// Keeps the values that the stores need, depth first. The order in which they were made depends on
-// that in which the C compiler evaluates arguments.
-static struct ir_graph live_values(struct arena *arena, const struct ir_graph *graph) {
+// It goes depth first. The order in which they were made depends on that in which the C compiler
+// evaluates arguments.
+struct ir_graph live_values(struct arena *arena, const struct ir_graph *graph) {
     struct ir_value **kept = ARENA_ARRAY(arena, struct ir_value *, graph->values.count);
     struct ir_graph live = {0};
     VECTOR(const struct ir_value *) path = {0};

@@ -55,18 +55,38 @@ struct reducer {
     struct ir_value *fields[IR_MAX_FIELDS];
 };
 
+// The operands that are computed again where a value is read at a position.
+static inline int inner_operands(const struct ir_value *value) {
+    return value->kind == IR_OPERATOR || value->kind == IR_REDUCE ? value->operand_count
+                                                                  : ir_position_count(value);
+}
+
+// The axes that a read takes as they come. Any other value has none.
+static inline og_axis_set natural_axes(const struct og_signature *signature,
+                                       const struct ir_value *value) {
+    og_axis_set whole = value->kind == IR_LOAD     ? signature->params[value->param].axes
+                        : value->kind == IR_GATHER ? ir_gathered(value)->axes
+                                                   : 0;
+    return whole & ~ir_axis_set(&value->list);
+}
+
 // ---- rewriting.c
 
 bool has_keys(const struct ir_graph *graph);
 struct scratch *new_scratch(struct arena *arena, const struct og_signature *signature);
 // Gives the new graph the old one's stores. `moved` has each old value's replacement, by id.
 void copy_stores(struct rewriting *r, const struct ir_graph *graph, struct ir_value *const *moved);
+// Keeps the values that the stores need.
+struct ir_graph live_values(struct arena *arena, const struct ir_graph *graph);
 // Fills in `r`, whose first three fields are set.
 void rewrite_keys(struct rewriting *r, const struct ir_graph *graph);
 
 // ---- terms.c: each of these gives the graph's value that is equal to the one described
 
 struct ir_value *make_value(struct rewriting *r, struct ir_value value);
+// The same, with the axes that follow from its operands. A read gets its positions in order, and
+// loses those that are their axes' own.
+struct ir_value *make_plainly(struct rewriting *r, struct ir_value value);
 struct ir_value *make_integer(struct rewriting *r, opgen_type type, int64_t number);
 struct ir_value *make_real(struct rewriting *r, opgen_type type, double number);
 struct ir_value *make_unary(struct rewriting *r, enum og_operator op, struct ir_value *a);
@@ -90,6 +110,8 @@ struct ir_value *make_reduction(struct rewriting *r, const struct reducer *reduc
 
 // The value, by way of a temporary that has `axes` too.
 struct ir_value *make_stored(struct rewriting *r, struct ir_value *value, og_axis_set axes);
+// The same with its own axes, but it needs no kernel to itself.
+struct ir_value *make_kept(struct rewriting *r, struct ir_value *value);
 struct ir_value *make_scatter(struct rewriting *r, const struct keys *keys, enum scatter how,
                               enum ir_reduction kind, struct ir_value *value);
 // Reads a value at positions, from memory.
@@ -128,6 +150,23 @@ struct ir_value *rewrite_keyed(struct rewriting *r, const struct ir_value *value
 
 // Like rewrite_keys(), for BY_PADDING.
 void pad_ragged_axis(struct rewriting *r, const struct ir_graph *graph);
+
+// ---- copies.c
+
+// Sets `is_compared` throughout the graph.
+void mark_compared_copies(struct arena *arena, const struct og_signature *signature,
+                          const struct ir_graph *graph);
+
+// ---- storing.c
+
+// An equal graph, in which the costly values that windows read pass through temporaries.
+const struct ir_graph *store_reused_values(struct arena *arena, struct scratch *scratch,
+                                           const struct ir_graph *graph);
+
+// ---- twins.c
+
+// An equal reduction, over the axes that its own are twins of. It adds its work to `steps`.
+struct ir_value *without_twins(struct rewriting *r, struct ir_value *reduction, int *steps);
 
 // ---- updates.c
 

@@ -65,10 +65,8 @@ static struct sink sink_of(const struct ir_value *scatter, enum og_source source
 
 int place_scatter(struct schedule *schedule, struct strategy *strategy,
                   const struct ir_value *scatter, int ready) {
-    int *temporary = &schedule->temporary_of[scatter->id];
-    if (*temporary == OG_NONE)
-        *temporary = schedule->temporaries++;
-    struct sink sink = sink_of(scatter, OG_FROM_TEMPORARY, *temporary), fill = sink;
+    struct sink sink = sink_of(scatter, OG_FROM_TEMPORARY, temporary_for(schedule, scatter)),
+                fill = sink;
     fill.value = scatter->operands[scatter->operand_count - 1];
     enum scatter how = (enum scatter)scatter->param;
     if (how == SCATTER_SPARSE) {

@@ -221,20 +221,24 @@ struct schedule *schedule_op(struct arena *arena, const struct ir_instance *inst
     if (!has_loop_for_each(&instance->signature, optimized, diagnostics))
         return NULL;
     struct rewriting r = {arena, new_scratch(arena, &instance->signature), .method = BY_ATOMICS};
-    if (has_keys(optimized))
-        rewrite_keys(&r, optimized);
+    mark_compared_copies(arena, &instance->signature, optimized);
+    const struct ir_graph *graph = store_reused_values(arena, r.scratch, optimized);
+    if (graph != optimized)
+        mark_compared_copies(arena, &instance->signature, graph);
+    if (has_keys(graph))
+        rewrite_keys(&r, graph);
     if (r.fault) {
         diagnose(diagnostics, r.span, "%s", r.fault);
         return NULL;
     }
     struct schedule *schedule = new_schedule(&r);
-    struct excess excess = schedule_graph(schedule, has_keys(optimized) ? &r.graph : optimized);
+    struct excess excess = schedule_graph(schedule, has_keys(graph) ? &r.graph : graph);
     if (excess.what) {
         diagnose(diagnostics, instance->span, "'%s' needs %d %s, and the most is %d: split the op",
                  instance->signature.name, excess.count, excess.what, excess.most);
         return NULL;
     }
-    add_methods(schedule, r.scratch, optimized);
+    add_methods(schedule, r.scratch, graph);
     return schedule;
 }
 

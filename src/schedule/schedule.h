@@ -35,7 +35,12 @@ enum scatter {
     SCATTER_ATOMIC, // of integers
     SCATTER_SPARSE, // likewise, but positions with no elements are never read
     SCATTER_BINNED, // each block reduces its own elements, so the result has OG_PARTS_AXIS too
+    SCATTER_NONE,   // there are no keys, and any kernel that could store an output may store it
 };
+
+static inline bool is_kept(const struct ir_value *value) {
+    return value->kind == IR_KEYED && !value->into.count && value->param == SCATTER_NONE;
+}
 
 // How a stored value meets the others that have its address.
 enum landing { ALONE, ALL_ALIKE, ATOMICALLY, IN_A_BIN };
@@ -153,6 +158,10 @@ bool has_group(const struct schedule *schedule, og_axis_set axes);
 int64_t fixed_size(const struct schedule *schedule, og_axis_set axes);
 // Whether no tensor has all of them, so that a temporary with them might dwarf every one.
 bool is_oversized(const struct og_signature *signature, og_axis_set axes);
+// That of which the axis is a *twin*, with its size for an extent; or else the axis itself.
+int original_axis(const struct og_signature *signature, int axis);
+// In which a thread runs through them, from the outermost. A twin takes the place of its original.
+struct ir_axis_list nesting_order(const struct og_signature *signature, og_axis_set axes);
 // A tensor's axes, from the one that is innermost as it is declared.
 struct ir_axis_list declared_order(const struct og_param *param);
 // The axes along which the positions of loads vary, of those among `values` or, with NULL, of all.
@@ -165,6 +174,8 @@ void choose_unrolled(struct schedule *schedule);
 
 // An empty set of values, by id.
 bool *new_value_set(const struct schedule *schedule);
+// The one that holds the value in every strategy, which is added if there is none.
+int temporary_for(struct schedule *schedule, const struct ir_value *value);
 // Whether the kernel gets a value from its operands, and not from a temporary or its main loop.
 bool evaluates_operands(const struct kernel *kernel, const struct ir_value *value);
 // Adds to a set all that a kernel evaluates to get its members.

@@ -31,8 +31,9 @@ struct sharing {
 };
 
 static bool has_two_steps(const struct ir_value *value) {
-    return !value->definition && (value->reduction == IR_SUM || value->reduction == IR_MEAN ||
-                                  value->reduction == IR_MIN || value->reduction == IR_MAX);
+    return !value->definition && !value->is_compared &&
+           (value->reduction == IR_SUM || value->reduction == IR_MEAN ||
+            value->reduction == IR_MIN || value->reduction == IR_MAX);
 }
 
 static struct shape *find_shape(struct sharing *s, const struct ir_value *value) {

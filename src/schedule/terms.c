@@ -46,11 +46,31 @@ struct ir_value *make_value(struct rewriting *r, struct ir_value value) {
     return *slot;
 }
 
-static struct ir_value *with_derived_axes(struct rewriting *r, struct ir_value value) {
+static struct ir_value *make_derived(struct rewriting *r, struct ir_value value) {
     bool has_tensor = ir_names_a_tensor(&value);
     value.axes =
         ir_derived_axes(&value, has_tensor ? r->scratch->signature.params[value.param].axes : 0);
     return make_value(r, value);
+}
+
+struct ir_value *make_plainly(struct rewriting *r, struct ir_value value) {
+    struct ir_value plain = value;
+    if (!ir_position_count(&value))
+        return make_derived(r, value);
+    plain.list.count = plain.operand_count = 0;
+    OG_EACH_BIT (axis, ir_axis_set(&value.list)) {
+        int at = 0;
+        while (value.list.axes[at] != axis)
+            at++;
+        if (value.operands[at] != make_index(r, ir_one_axis(axis))) {
+            plain.list.axes[plain.list.count++] = (int8_t)axis;
+            plain.operands[plain.operand_count++] = value.operands[at];
+        }
+    }
+    if (value.kind == IR_GATHER)
+        plain.operands[plain.operand_count++] = ir_gathered(&value);
+    return value.kind == IR_GATHER && !plain.list.count ? plain.operands[0]
+                                                        : make_derived(r, plain);
 }
 
 // ---- Arithmetic
@@ -70,7 +90,7 @@ static struct ir_value *make_operator(struct rewriting *r, enum og_operator op, 
     struct ir_value value = {.kind = IR_OPERATOR, .op = op, .operands = {a, b, c}};
     value.operand_count = c ? 3 : b ? 2 : 1;
     value.type = og_operator_result(op, ir_operand_type(&value));
-    return with_derived_axes(r, value);
+    return make_derived(r, value);
 }
 
 struct ir_value *make_unary(struct rewriting *r, enum og_operator op, struct ir_value *a) {
@@ -103,7 +123,7 @@ static struct ir_value *make_conversion(struct rewriting *r, enum og_operator op
                                         struct ir_value *a) {
     struct ir_value value = {.kind = IR_OPERATOR, .op = op, .operand_count = 1, .operands = {a}};
     value.type = value.target = type;
-    return a->type == type ? a : with_derived_axes(r, value);
+    return a->type == type ? a : make_derived(r, value);
 }
 
 struct ir_value *make_cast(struct rewriting *r, opgen_type type, struct ir_value *a) {
@@ -132,7 +152,7 @@ struct ir_value *make_reduction(struct rewriting *r, const struct reducer *reduc
                              .param = field,
                              .list = list};
     memcpy(value.operands, reducer->fields, sizeof reducer->fields);
-    return with_derived_axes(r, value);
+    return make_derived(r, value);
 }
 
 // ---- Axes
@@ -150,8 +170,7 @@ struct ir_value *make_size(struct rewriting *r, og_axis_set axes) {
 }
 
 struct ir_value *make_index(struct rewriting *r, struct ir_axis_list list) {
-    return with_derived_axes(r,
-                             (struct ir_value){.kind = IR_INDEX, .type = OPGEN_I64, .list = list});
+    return make_derived(r, (struct ir_value){.kind = IR_INDEX, .type = OPGEN_I64, .list = list});
 }
 
 int scratch_axis(struct rewriting *r, struct og_scratch_axis extent) {
@@ -197,6 +216,14 @@ struct ir_value *make_stored(struct rewriting *r, struct ir_value *value, og_axi
                                            .param = SCATTER_UNIQUE});
 }
 
+struct ir_value *make_kept(struct rewriting *r, struct ir_value *value) {
+    return make_derived(r, (struct ir_value){.kind = IR_KEYED,
+                                             .type = value->type,
+                                             .operand_count = 1,
+                                             .operands = {value},
+                                             .param = SCATTER_NONE});
+}
+
 struct ir_value *make_scatter(struct rewriting *r, const struct keys *keys, enum scatter how,
                               enum ir_reduction kind, struct ir_value *value) {
     struct ir_value scatter = {.kind = IR_KEYED,
@@ -221,7 +248,7 @@ struct ir_value *make_gather(struct rewriting *r, struct ir_value *value, struct
     for (int i = 0; i < list.count; i++)
         gather.operands[gather.operand_count++] = make_cast(r, OPGEN_I64, positions[i]);
     gather.operands[gather.operand_count++] = make_stored(r, value, ir_axis_set(&list));
-    return with_derived_axes(r, gather);
+    return make_derived(r, gather);
 }
 
 // ---- A value at other positions
@@ -268,7 +295,7 @@ static struct ir_value *moved_value(const struct substitution *s, struct ir_valu
         if (value->operands[i]->axes & s->axes)
             copy.operands[i] = s->moved[value->operands[i]->id];
     if (!is_read(&copy))
-        return with_derived_axes(s->r, copy);
+        return make_derived(s->r, copy);
     struct ir_value *source = copy.kind == IR_GATHER ? ir_gathered(&copy) : NULL;
     og_axis_set held = source ? source->axes : s->r->scratch->signature.params[copy.param].axes;
     og_axis_set natural = held & s->axes & ~ir_axis_set(&copy.list);
@@ -279,7 +306,7 @@ static struct ir_value *moved_value(const struct substitution *s, struct ir_valu
     copy.operand_count = copy.list.count;
     if (source)
         copy.operands[copy.operand_count++] = source;
-    return with_derived_axes(s->r, copy);
+    return make_derived(s->r, copy);
 }
 
 void split_position(struct rewriting *r, struct ir_value *position, struct ir_axis_list list,

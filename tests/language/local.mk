@@ -31,6 +31,7 @@ script_tests += tests/language/ranking.op
 script_tests += tests/language/reductions.op
 script_tests += tests/language/scans.op
 script_tests += tests/language/set.sh
+script_tests += tests/language/stencils.op
 
 EXTRA_DIST += \
 	tests/language/calls.md \

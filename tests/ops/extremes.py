@@ -393,6 +393,50 @@ class SharedDivisors(unittest.TestCase):
                 equal(got, np.where(np.isnan(v), 0, v.view(np.uint32) % 251), f"{dtype}, {by}")
 
 
+class Copies(unittest.TestCase):
+    """A value that is read at a position is computed again, and must still equal itself."""
+
+    x, w = store(random.normal(size=(3, 150))), store(random.normal(size=77))
+    waves = np.sin(load(w) * load(x)[..., None]).sum(-1)
+
+    @staticmethod
+    def windows(values, length, fill):
+        padded = np.pad(values, ((0, 0), (0, length - 1)), constant_values=fill)
+        return np.lib.stride_tricks.sliding_window_view(padded, length, 1)
+
+    def test_a_peak_equals_the_maximum_of_its_window(self):
+        for inner, exact in (
+            ("sum(sin(w * x) over K)", self.waves),
+            ("x * w[K = 0] + x * x", load(self.x) * self.w[0] + load(self.x) ** 2),
+        ):
+            ops = compiled(f"""op f(x: f32[N, L], w: f32[K], k: i32) -> (y: bool[N, L]) {{
+                axis J = k;
+                s = {inner};
+                y = s == max(s[L = index(L) + index(J) else -inf] over J); }}""")
+            equal(ops.f(self.x, self.w, 5), self.windows(exact, 5, -inf).argmax(-1) == 0, inner)
+
+    def test_a_pool_passes_its_gradient_to_a_sum(self):
+        ops = compiled("""op f(x: f32[N, L], w: f32[K], k: i32) -> (y: f32[N, L]) {
+            axis J = k;
+            y = max(sum(sin(w * x) over K)[L = index(L) + index(J) else -inf] over J); }
+            grad g of f(x);""")
+        chosen = self.windows(self.waves, 5, -inf).argmax(-1) + np.arange(150)
+        times = np.array([np.bincount(row, minlength=150) for row in chosen])
+        slope = (self.w * np.cos(load(self.w) * load(self.x)[..., None])).sum(-1)
+        close(ops.g(self.x, self.w, 5, np.ones_like(self.x), dx=True), times * slope, 1e-4, 1e-4)
+
+    def test_an_extreme_passes_its_gradient_to_a_filter(self):
+        w = self.w[:37]
+        order = np.argsort(-(self.windows(load(self.x), 37, 0) @ load(w)))
+        for rank, extreme in (0, "max(s over L)"), (6, "cutoff(s, 1, 7 over L)"):
+            ops = compiled(f"""op f(x: f32[N, L], w: f32[K]) -> (y: f32[N]) {{
+                s = sum(w * x[L = index(L) + index(K)] over K);
+                y = {extreme}; }}
+                grad g of f(x);""")
+            wanted = [np.pad(w, (at, 150))[:150] for at in order[:, rank]]
+            equal(ops.g(self.x, w, store([1, 1, 1]), dx=True), wanted, extreme)
+
+
 if __name__ == "__main__":
     np.seterr(all="ignore")
     unittest.main(verbosity=2)
