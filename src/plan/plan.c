@@ -110,6 +110,7 @@ static opgen_status plan_strategy(struct og_search *search, int number, double m
         if (strategy->hazards[i] & og_param_bit(i) && planning->binding->params[i].given)
             search->cost += og_copy_cost(planning, i);
     planning->parts = 1;
+    planning->is_padded = strategy->is_padded;
     planning->workspace_bytes = 0;
     memset(planning->temporaries, 0, sizeof planning->temporaries);
     bool needed[OG_MAX_KERNELS];

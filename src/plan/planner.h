@@ -122,6 +122,7 @@ struct og_planning {
     const struct og_device *device;
     int64_t ragged_extent;                   // a guess, for costs alone
     int64_t parts;                           // the extent of OG_PARTS_AXIS
+    bool is_padded;                          // as the strategy at hand is
     int64_t temporaries[OG_MAX_TEMPORARIES]; // their offsets in the workspace
     int64_t workspace_bytes;
     struct og_launches *launches;

@@ -60,11 +60,13 @@ static bool is_countable(const struct og_planning *planning, og_axis_set axes) {
 }
 
 // How slowly a dimension moves in the tensor with the most axes that moves along it at all.
-static int64_t usual_stride(const struct og_binding *binding, int dim) {
+static int64_t usual_stride(const struct og_planning *planning, int dim) {
+    const struct og_binding *binding = planning->binding;
     if (dim == binding->dim_count)
         return INT64_MAX;
-    if (!*binding->signature->axes[binding->axis_of[dim]].name) // a scratch axis
-        return INT64_MAX - 1;
+    // A scratch axis mostly counts rows, but a padded one runs along them.
+    if (!*binding->signature->axes[binding->axis_of[dim]].name)
+        return planning->is_padded ? 2 : INT64_MAX - 1;
     int64_t stride = 0;
     int most = 0;
     for (int i = 0; i < binding->signature->param_count; i++) {
@@ -81,9 +83,9 @@ static int64_t usual_stride(const struct og_binding *binding, int dim) {
 // A temporary is dense, with its dimensions in the same order as the caller's tensors.
 static int64_t temporary_stride(const struct og_planning *planning,
                                 const struct og_operand *operand, int dim) {
-    int64_t stride = og_type_size(operand->type), own = usual_stride(planning->binding, dim);
+    int64_t stride = og_type_size(operand->type), own = usual_stride(planning, dim);
     for (int other = 0; other < space_dim_count(planning); other++) {
-        int64_t theirs = usual_stride(planning->binding, other);
+        int64_t theirs = usual_stride(planning, other);
         if (dim_is_in(planning, other, operand->axes | operand->indexed) &&
             (theirs < own || (theirs == own && other > dim)))
             stride *= extent_of_dim(planning, other);

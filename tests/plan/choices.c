@@ -325,6 +325,21 @@ static void a_table_of_pages_leaves_the_vectors_to_the_cache(void **state) {
     og_launches_free(&preview.launches);
 }
 
+static void a_padded_softmax_runs_along_its_rows(void **state) {
+    (void)state;
+    const char *arguments =
+        "q=f32[8,4,128] keys=bf16[8,999,128] values=bf16[8,999,128] tokens=i32[] y";
+    struct bench_case *parsed = parse_case(
+        &test_arena,
+        arena_printf(&test_arena, "bench/users.op\tragged_attention\tf32\t\t%s", arguments));
+    const struct job *job = prepare((case_list){.items = &parsed, .count = 1});
+    struct planned planned = plan_job(job, device_profile("h100"));
+    const struct og_launch *softmax = &planned.preview.launches.items[1];
+    assert_false(og_form_of(softmax->kernel, softmax->variant).across_rows);
+    og_launches_free(&planned.preview.launches);
+    opgen_module_free(job->module);
+}
+
 static void a_few_long_columns_are_scanned_by_teams(void **state) {
     (void)state;
     for (int64_t columns = 1; columns <= 9; columns++) {
@@ -355,6 +370,7 @@ int main(void) {
         cmocka_unit_test(strategies_that_both_need_a_large_table_are_still_compared),
         cmocka_unit_test(threads_follow_positions_and_not_the_batch),
         cmocka_unit_test(a_table_of_pages_leaves_the_vectors_to_the_cache),
+        cmocka_unit_test(a_padded_softmax_runs_along_its_rows),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };
