@@ -20,6 +20,9 @@ bool evaluates_operands(const struct kernel *kernel, const struct ir_value *valu
     for (int i = 0; i < kernel->scans.count && value->kind == IR_SCAN; i++)
         if (kernel->scans.items[i] == value)
             return true;
+    for (int i = 0; i < kernel->borrowed.count; i++)
+        if (kernel->borrowed.items[i] == value)
+            return false;
     if (ir_is_collective(value))
         return false;
     if (value->kind != IR_REDUCE)
@@ -140,7 +143,7 @@ bool kernels_are_alike(const struct schedule *schedule, const struct kernel *a,
     const bool *used = alike ? kernel_values(schedule, a) : NULL;
     for (int id = 0; alike && id < schedule->graph.values.count; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];
-        if (used[id] && ir_combines(value))
+        if (used[id])
             alike = evaluates_operands(a, value) == evaluates_operands(b, value) &&
                     placements_are_alike(&a->placements[id], &b->placements[id]);
     }

@@ -1,6 +1,7 @@
 libcompiler_a_SOURCES += src/schedule/arithmetic.c
 libcompiler_a_SOURCES += src/schedule/axes.c
 libcompiler_a_SOURCES += src/schedule/body.h
+libcompiler_a_SOURCES += src/schedule/borrowing.c
 libcompiler_a_SOURCES += src/schedule/bounds.c
 libcompiler_a_SOURCES += src/schedule/bounds.h
 libcompiler_a_SOURCES += src/schedule/copies.c

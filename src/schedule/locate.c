@@ -473,7 +473,8 @@ struct node *lower_load(struct lowering *l, const struct ir_value *value, const 
     struct body *body = l->body;
     bool is_param = value->kind == IR_LOAD;
     const struct ir_value *stored = value->kind == IR_GATHER ? ir_gathered(value) : value;
-    int index = ir_combines(stored) ? l->schedule->temporary_of[stored->id] : value->param;
+    int index = is_param || value->kind == IR_ARGUMENT ? value->param
+                                                       : l->schedule->temporary_of[stored->id];
     struct tensor tensor =
         tensor_of(l, is_param ? OG_FROM_PARAM : OG_FROM_TEMPORARY, index, value, value->axes);
     if (!is_param)

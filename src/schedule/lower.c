@@ -255,7 +255,7 @@ static struct node *lower_value(struct lowering *l, const struct ir_value *value
     case IR_INDEX:
         return position_node(l, &value->list, site);
     case IR_OPERATOR:
-        return lower_operator(l, value, site);
+        return (evaluates_operands(l->kernel, value) ? lower_operator : lower_load)(l, value, site);
     case IR_SCAN:
     case IR_REDUCE:
         return (kernel_computes(l->kernel, value) ? lower_reduction : lower_load)(l, value, site);

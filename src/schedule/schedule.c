@@ -102,6 +102,8 @@ static struct excess add_strategy(struct schedule *schedule, const struct recipe
     if (excess.what)
         return excess;
     arrange_crosswise(schedule, &strategy, recipe->fuses);
+    if (recipe->inlining == INLINE_SHORT)
+        borrow_values(schedule, &strategy);
     add_temporaries(schedule, &strategy);
     for (int at = 0; at < strategy.steps.count && recipe->is_serial; at++)
         give_rows_to_threads(schedule, &strategy, strategy.steps.items[at]);

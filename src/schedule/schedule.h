@@ -73,7 +73,8 @@ struct kernel {
     VECTOR(struct reduction) reductions; // the main ones, in the graph's order
     // Those that it alone computes, but for each element or group: see A_GROUP and `is_confined`.
     VECTOR(const struct ir_value *) own_reductions;
-    VECTOR(const struct ir_value *) scans; // all along `list`, in one direction
+    VECTOR(const struct ir_value *) scans;    // all along `list`, in one direction
+    VECTOR(const struct ir_value *) borrowed; // operators that it reads from temporaries
     VECTOR(struct sink) stores;
     VECTOR(struct sink) crosswise; // summed over the rows that a block sees
     enum og_scatter scatter;
@@ -250,6 +251,7 @@ void give_rows_to_threads(const struct schedule *schedule, struct strategy *stra
 // and put scans and reductions in one kernel.
 int partition(struct schedule *schedule, struct strategy *strategy, bool groups);
 void arrange_crosswise(struct schedule *schedule, struct strategy *strategy, bool fuses);
+void borrow_values(struct schedule *schedule, const struct strategy *strategy);
 void add_temporaries(struct schedule *schedule, struct strategy *strategy);
 void find_hazards(const struct schedule *schedule, struct strategy *strategy);
 
