@@ -66,6 +66,21 @@ static void add_access(struct og_form *form, const struct og_kernel *kernel,
     form->has_sheets |= residence == OG_STAGED || (is_crosswise && operand->axes & form->kept);
 }
 
+// A chunk of several items has enough loads under way without prefetches.
+static og_operand_set find_panels(const struct og_kernel *kernel, const struct og_variant *variant,
+                                  const struct og_form *form) {
+    og_operand_set panels = 0;
+    if (form->tiling == 1 || form->unroll > 1 || variant->rounds != 1 || variant->passes != 1 ||
+        form->in_registers || form->across_rows || form->ordered || form->repeats_tiles)
+        return 0;
+    OG_EACH_BIT (i, form->elements) {
+        const struct og_operand *operand = &kernel->operands[i];
+        if (operand->source == OG_FROM_PARAM && !(form->tiled_axes & ~operand->axes))
+            panels |= og_operand_bit(i);
+    }
+    return panels;
+}
+
 struct og_form og_form_of(const struct og_kernel *kernel, const struct og_variant *variant) {
     struct og_form form = {
         .vector = 1, .unroll = 1, .indices = 1, .tiling = 1, .in_registers = true};
@@ -81,6 +96,7 @@ struct og_form og_form_of(const struct og_kernel *kernel, const struct og_varian
     form.is_map = !variant->rounds && !form.in_registers && !form.ordered;
     for (int i = 0; i < kernel->operand_count && variant->accesses; i++)
         add_access(&form, kernel, variant, i);
+    form.panels = find_panels(kernel, variant, &form);
     return form;
 }
 

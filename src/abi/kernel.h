@@ -320,6 +320,8 @@ struct og_form {
     og_operand_set elements;  // the operands that change within a row
     og_operand_set crosswise; // those written along OG_PARTS_AXIS, once a block
     og_operand_set resident, invariant, staged;
+    // The inputs of which each of an item's results reduces its own part, as of a matrix's rows.
+    og_operand_set panels;
 };
 
 struct og_form og_form_of(const struct og_kernel *kernel, const struct og_variant *variant);

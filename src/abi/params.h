@@ -141,7 +141,8 @@ enum og_encoding {
     X(scan_words, DOUBLE_WORD) /* in all the trees, with the ticket counter */                     \
     X(head_blocks, WORD)       /* which prefetch before they wait for the kernel before theirs */  \
     /* Element n of the loop lies n / wrap * spacing into a wrapped operand's row. */              \
-    X(wrap, DIVIDER)
+    X(wrap, DIVIDER)                                                                               \
+    X(head_chunks, WORD) /* that the `head_blocks` prefetch of the form's `panels` */
 
 #define OG_PARAMETER_NUMBER(name, encoding) OG_PARAMETER_##name,
 enum og_parameter { OG_PARAMETERS(OG_PARAMETER_NUMBER) OG_PARAMETER_COUNT };

@@ -61,6 +61,36 @@ static void prefetch_chunk(struct emitter *e, struct head head) {
     prefetch_vectors(e, &first, head.broadcast);
 }
 
+// Those of the form's panels whose addresses need no other load.
+static struct node_list panel_loads(struct emitter *e) {
+    struct node_list loads = {0};
+    for (int id = 0; id < e->body->nodes.count && e->variant->overlaps; id++) {
+        const struct node *load = e->body->nodes.items[id];
+        if (load->kind == NODE_LOAD && e->form.panels & og_operand_bit(load->index) &&
+            e->needed[0][id] && !load->loops && !load->bits && !load->follows_load &&
+            !load->inputs[LOAD_GUARD] && !load->inputs[LOAD_POSITION])
+            add_node(e, &loads, load);
+    }
+    return loads;
+}
+
+static void prefetch_panels(struct emitter *e, struct node_list loads) {
+    og_operand_set operands = e->form.panels;
+    OG_EACH_BIT (i, e->elements)
+        operands |= e->kernel.operands[i].source == OG_FROM_POSITION ? og_operand_bit(i) : 0;
+    int before = mark(e);
+    struct loop chunks = begin_loop(e->k, "head", m_u32(0));
+    locate_chunk(e, chunks.counter, operands);
+    for (int i = 0; i < loads.of.count; i++) {
+        const struct node *load = loads.of.items[i];
+        struct location at = {load->index, .address = load->inputs[LOAD_ADDRESS]};
+        m_prefetch_l2(e->k, vector_address(e, at, PER_ELEMENT, 0),
+                      m_and(e->k, e->chunk.valid[0], operand_present(e, load->index)));
+    }
+    end_loop(e->k, chunks, m_u32(1), TILING(e, head_chunks));
+    forget(e, before);
+}
+
 // A kernel that follows its sibling finds its inputs in the cache. Other loops gain too little to
 // be worth the code.
 static bool gains_from_head(const struct emitter *e) {
@@ -78,7 +108,8 @@ void prefetch_head(struct emitter *e) {
     struct head head = find_head(e);
     og_operand_set operands = head.whole | head.broadcast;
     bool stages = e->form.staged && e->variant->overlaps;
-    if (!(operands || stages) || !gains_from_head(e))
+    struct node_list panels = panel_loads(e);
+    if (!panels.of.count && (!(operands || stages) || !gains_from_head(e)))
         return;
     int zone = count_nothing(e);
     struct tile tile = e->tile;
@@ -91,6 +122,8 @@ void prefetch_head(struct emitter *e) {
         prefetch_tiles(e);
     } else if (e->form.in_registers) {
         prefetch_chunk(e, head);
+    } else if (panels.of.count) {
+        prefetch_panels(e, panels);
     } else {
         struct loop chunks = begin_loop(k, "head", m_u32(0));
         locate_chunk(e, chunks.counter, operands);

@@ -52,9 +52,10 @@ static int address_registers(const struct estimate *e) {
     return barrier + (narrow ? 8 : 0) + (form->resident & e->strided ? form->vector : 0);
 }
 
+// The loads of panels set out before all else, so the pressure has them already.
 static int overlap_registers(const struct estimate *e) {
     int loads = 0;
-    for (int id = 0; id < e->body->nodes.count; id++) {
+    for (int id = 0; id < e->body->nodes.count && !e->form.panels; id++) {
         const struct node *node = e->body->nodes.items[id];
         loads += node->is_live && node->kind == NODE_LOAD && !node->loops &&
                  node->level == PER_ELEMENT && !is_plain_load(node);

@@ -116,7 +116,7 @@ static struct og_turn count_turn(const struct og_prices *price, const struct og_
     struct og_turn turn = {
         .share = 1 / ((double)grid->tiles * (double)grid->team),
         .instructions = chunks * chunk_instructions(nest),
-        .overhead = nest->work[OG_PER_TILE],
+        .overhead = nest->work[OG_PER_TILE] + (form->panels ? price->panel_frame : 0),
         .trips = (chunks - kept) * passes * (grid->lookahead ? price->foreseen : 1) +
                  (og_fetched_chunks(nest, grid) ? 1 : kept),
         .ends = (double)ends * grid->rows,

@@ -243,7 +243,8 @@ static struct og_launch *add_launch(struct og_launches *launches, const struct o
 }
 
 // Blocks that start early go wherever the previous kernel leaves room. That is uneven, and only
-// harmless if they are brief, if others follow them, or if their shared memory spreads them out.
+// harmless if they are brief, if they fill every multiprocessor anyway, or if their shared memory
+// spreads them out.
 static bool is_brief(const struct og_encoder *e) {
     double bytes = 0;
     OG_EACH_BIT (i, e->nest->space->memory)
@@ -263,27 +264,31 @@ static uint32_t first_to_release(const struct og_encoder *e) {
     return (uint32_t)og_max(e->launch->grid - blocks_at_once(e), 0);
 }
 
-// A block with one chunk gains whatever the tensors' size, and a loop only if it is short. Many
-// prefetches of one line would take turns, which rules out an input that is repeated.
-static int64_t head_blocks(const struct og_encoder *e) {
+// A block with one chunk gains whatever the tensors' size, and so does one that prefetches a chunk
+// of its panels. Any other loop gains only if it is short. Many prefetches of one line would take
+// turns, which rules out an input that is repeated.
+static void encode_head(const struct og_encoder *e) {
     const struct og_space *space = e->nest->space;
     const struct og_form *form = &e->nest->form;
     double bytes = 1, room = (double)e->planning->device->l2_bytes / HEAD_SHARE;
     OG_EACH_BIT (i, space->memory & form->used) {
         const struct og_operand *operand = &space->kernel->operands[i];
         if (operand->written || operand->source != OG_FROM_PARAM ||
-            operand->axes != space->kernel->axes)
+            (operand->axes != space->kernel->axes && !(form->panels & og_operand_bit(i))))
             continue;
         if (space->bytes[i] <
-            (double)og_size_of(e->planning, operand->axes) * og_operand_size(operand))
-            return 0;
+            (double)og_size_of(e->planning, space->kernel->axes) * og_operand_size(operand))
+            return;
         bytes += space->bytes[i];
     }
     bool is_whole = e->grid->teams == e->grid->tiles && e->launch->overlaps && bytes <= room;
-    if (!is_whole && !form->in_registers && !form->staged)
-        return 0;
+    if (!is_whole && !form->in_registers && !form->staged && !(form->panels && e->launch->overlaps))
+        return;
     double blocks = (double)e->grid->tiles * (double)e->grid->team * room / bytes;
-    return (int64_t)og_least(blocks, (double)blocks_at_once(e));
+    if (form->panels && !is_whole)
+        blocks *= (double)e->grid->chunks;
+    e->launch->tiling.head_blocks = (int64_t)og_least(blocks, (double)blocks_at_once(e));
+    e->launch->tiling.head_chunks = is_whole ? e->grid->chunks : 1;
 }
 
 static void encode_arguments(const struct og_encoder *e) {
@@ -307,10 +312,10 @@ static void encode_launch(const struct og_encoder *e) {
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)e->grid->shared_bytes;
     launch->cooperative = launch->tiling.partials && og_team_waits(variant) && !e->grid->phased;
-    launch->overlaps = variant->overlaps &&
-                       (e->nest->form.resident || launch->grid > blocks_at_once(e) || is_brief(e));
+    bool is_full = launch->grid > blocks_at_once(e) - e->planning->device->multiprocessors;
+    launch->overlaps = variant->overlaps && (e->nest->form.resident || is_full || is_brief(e));
     launch->tiling.last_wave = first_to_release(e);
-    launch->tiling.head_blocks = head_blocks(e);
+    encode_head(e);
     encode_arguments(e);
     if (launch->tiling.scan_words && !launch->tiling.first_phase) { // it only clears those words
         launch->grid = (unsigned)og_min(og_divide_up(launch->tiling.scan_words, launch->block),
