@@ -2,6 +2,7 @@
 // differ.
 #include "ir/graph.h"
 #include "schedule/lowering.h"
+#include "schedule/rewriting.h"
 
 enum { STORE_FACTOR = 4, MOST_NARROW_FACTOR = 16, LEAST_QUOTIENTS = 8 };
 
@@ -367,13 +368,15 @@ static void lower_sink(struct lowering *l, const struct sink *sink) {
     }
 }
 
-// They run in the order of the first store that has them.
+// They run in the order of the first store that has them. A temporary has no order of its own.
 static void open_store_loops(struct lowering *l) {
     const struct kernel *kernel = l->kernel;
     const struct sink *sink = kernel->stores.items;
     while (!(sink->axes & kernel->looped))
         sink++;
-    struct ir_axis_list order = declared_order(&l->schedule->signature->params[sink->index]);
+    struct ir_axis_list order = sink->source == OG_FROM_PARAM
+                                    ? declared_order(&l->schedule->signature->params[sink->index])
+                                    : listed(sink->axes);
     struct loops *loops = &l->body->store_loops;
     loops->counters = ARENA_ARRAY(l->body->arena, struct node *, order.count);
     for (int i = order.count - 1; i >= 0; i--) {

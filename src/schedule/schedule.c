@@ -102,7 +102,7 @@ static struct excess add_strategy(struct schedule *schedule, const struct recipe
     if (excess.what)
         return excess;
     arrange_crosswise(schedule, &strategy, recipe->fuses);
-    if (recipe->inlining == INLINE_SHORT)
+    if (!recipe->is_serial)
         borrow_values(schedule, &strategy);
     add_temporaries(schedule, &strategy);
     for (int at = 0; at < strategy.steps.count && recipe->is_serial; at++)
