@@ -5,15 +5,30 @@
 
 #include <string.h>
 
+static bool keeps_any(const struct schedule *schedule, const struct kernel *kernel,
+                      const bool *values) {
+    for (int i = 0; i < kernel->stores.count; i++) {
+        const struct sink *store = &kernel->stores.items[i];
+        for (int id = 0; id < schedule->graph.values.count && store->source == OG_FROM_TEMPORARY;
+             id++)
+            if (values[id] && is_kept(schedule->graph.values.items[id]) &&
+                schedule->temporary_of[id] == store->index)
+                return true;
+    }
+    return false;
+}
+
 // Whether any of `values` is computed by a kernel in [first, last].
-static bool needs_kernels(const struct strategy *strategy, const bool *values, int first,
-                          int last) {
+static bool needs_kernels(const struct schedule *schedule, const struct strategy *strategy,
+                          const bool *values, int first, int last) {
     for (int at = first; at <= last; at++) {
         const struct kernel *kernel = strategy->steps.items[at];
         for (int i = 0; i < kernel->reductions.count; i++)
             if (values[kernel->reductions.items[i].result->id])
                 return true;
         if (kernel->family != OG_NESTED || kernel->is_sealed) // Nothing moves across those.
+            return true;
+        if (keeps_any(schedule, kernel, values))
             return true;
         for (int i = 0; i < kernel->scans.count; i++)
             if (values[kernel->scans.items[i]->id])
@@ -59,9 +74,10 @@ static bool order_allows(const struct schedule *schedule, const struct strategy 
                          int sums) {
     const bool *terms = kernel_element_values(schedule, strategy->steps.items[sums]);
     for (int at = sums + 1; at <= rows; at++)
-        if (needs_kernels(strategy, all_values(schedule, strategy->steps.items[at]), sums, sums))
+        if (needs_kernels(schedule, strategy, all_values(schedule, strategy->steps.items[at]), sums,
+                          sums))
             return false;
-    return !needs_kernels(strategy, terms, rows < sums ? rows + 1 : sums, sums);
+    return !needs_kernels(schedule, strategy, terms, rows < sums ? rows + 1 : sums, sums);
 }
 
 static void pass_through_parts(struct schedule *schedule, struct kernel *rows,
@@ -102,7 +118,7 @@ static void fuse(struct schedule *schedule, struct strategy *strategy, int rows,
 // Unfused, the sums go first where they can, so that the row kernel may work in place.
 static void hasten(struct schedule *schedule, struct strategy *strategy, int rows, int sums) {
     const bool *needed = kernel_values(schedule, strategy->steps.items[sums]);
-    if (rows < sums && !needs_kernels(strategy, needed, rows, sums - 1))
+    if (rows < sums && !needs_kernels(schedule, strategy, needed, rows, sums - 1))
         move(strategy, sums, rows);
 }
 
