@@ -12,8 +12,9 @@ enum { MAX_VECTOR = 16, MAX_UNROLL = 16 };
 struct nest {
     og_axis_set kept;
     bool across_rows, in_registers, general, staged;
-    bool wide;        // accesses may be vectors
-    bool pairs_bytes; // but bytes go only in twos, as records of 18 or 34 bytes allow
+    bool wide;         // accesses may be vectors
+    bool pairs_bytes;  // but bytes go only in twos, as records of 18 or 34 bytes allow
+    bool loops_singly; // a thread's loops take no vectors, and so may have any extent
     bool peels;
     bool is_fallback;
     bool spaced;   // see OG_SPACED

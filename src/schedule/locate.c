@@ -244,7 +244,8 @@ static bool follow_run(struct locator *o, int count, int64_t stride) {
     int axis = (unsigned char)o->tensor->order.axes[count];
     struct affine move = split_constant(o->positions[axis]);
     int64_t pace = pace_of(o, axis), most = widest(o);
-    if (!move.base || (!pace && (!move.base->loops || o->scattered & og_axis_bit(axis))))
+    bool is_looped = move.base && move.base->loops && !o->body->nest.loops_singly;
+    if (!move.base || (!pace && (!is_looped || o->scattered & og_axis_bit(axis))))
         return false;
     most = pace ? least(most, lowest_bit(pace * stride * o->body->nest.vector)) : most;
     if (extent_of(o, axis) > 0)

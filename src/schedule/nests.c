@@ -224,6 +224,24 @@ static void list_for_regular_map(struct lister *l) {
     add_staged(l, 0);
 }
 
+// Whether a small input, such as a row's weights, lies in vectors along a loop of unknown extent.
+// Other extents, such as 2 experts for each token, would then cost the large tensors their vectors.
+static bool needs_whole_trips(const struct lister *l, const struct body *body) {
+    for (int i = 0; i < l->kernel->operands.count; i++)
+        if (!(l->kernel->operands.items[i].varies & body->nest.vector_axes) &&
+            body->accesses[i].width > 1 &&
+            fixed_size(l->schedule, body->accesses[i].dense) == OG_NONE)
+            return true;
+    return false;
+}
+
+static void add_loose(struct lister *l, struct nest nest) {
+    const struct body *body = l->has_loops ? lower_nest(l, nest) : NULL;
+    nest.loops_singly = true;
+    if (body && needs_whole_trips(l, body))
+        add(l, nest);
+}
+
 // The layout as declared, and then those in which an axis that is read as it comes is the fastest,
 // as channels are in an image.
 static void list_for_irregular_map(struct lister *l) {
@@ -231,8 +249,10 @@ static void list_for_irregular_map(struct lister *l) {
     bool is_moving = l->innermost & l->moving;
     if (l->innermost & l->ragged) // each element would have a loop of its own
         return;
-    if (fills_vector(l, l->innermost))
+    if (fills_vector(l, l->innermost)) {
         add_tiled(l, looped(l, 0, l->innermost, l->vector), axes, true);
+        add_loose(l, looped(l, 0, l->innermost, l->vector));
+    }
     if (is_moving && l->vector == MOST_IN_VECTOR)
         add_tiled(l, looped(l, 0, l->innermost, l->vector / 2), axes, false);
     if (!fills_vector(l, others) || __builtin_popcount(axes) < (is_moving ? 3 : 4) ||

@@ -75,7 +75,7 @@ enum priority priority_of(const struct lister *l, const struct nest *nest) {
         (l->kernel->is_essential || l->schedule->is_padded) && l->kernel->reductions.count;
     if (is_spare(l, nest))
         return SPARE;
-    if (is_superseded(l, nest))
+    if (is_superseded(l, nest) || nest->loops_singly)
         return MARGINAL;
     if (nest->second_bits)
         return FASTER;

@@ -325,6 +325,21 @@ static void a_table_of_pages_leaves_the_vectors_to_the_cache(void **state) {
     og_launches_free(&preview.launches);
 }
 
+static void a_sum_of_two_gathered_rows_moves_in_vectors(void **state) {
+    (void)state;
+    const int64_t at_shape[] = {4096, 2}, y_shape[] = {4096, 1024};
+    opgen_tensor x = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, 2, y_shape),
+                 at = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, at_shape),
+                 y = opgen_contiguous((void *)((uintptr_t)3 << 40), OPGEN_F16, 2, y_shape);
+    struct og_preview preview;
+    assert_ok(preview_source("op f(x: f16[M, D], at: i32[N, K]) -> (y: f16[N, D]) "
+                             "{ y = sum(x[M = at] over K); }",
+                             ARGS(NAMED(x), NAMED(at), NAMED(y)), &preview));
+    const struct og_launch *launch = preview.launches.items;
+    assert_int_equal(og_form_of(launch->kernel, launch->variant).vector, 8);
+    og_launches_free(&preview.launches);
+}
+
 static void a_padded_softmax_runs_along_its_rows(void **state) {
     (void)state;
     const char *arguments =
@@ -371,6 +386,7 @@ int main(void) {
         cmocka_unit_test(threads_follow_positions_and_not_the_batch),
         cmocka_unit_test(a_table_of_pages_leaves_the_vectors_to_the_cache),
         cmocka_unit_test(a_padded_softmax_runs_along_its_rows),
+        cmocka_unit_test(a_sum_of_two_gathered_rows_moves_in_vectors),
         cmocka_unit_test(a_few_long_columns_are_scanned_by_teams),
         cmocka_unit_test(a_ranking_reduces_in_its_threads_only_to_save_memory),
     };
