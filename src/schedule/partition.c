@@ -29,7 +29,7 @@ static struct kernel *kernel_at(const struct partitioner *p, int at, og_axis_set
 
 static bool takes_group(const struct partitioner *p, const struct kernel *kernel, og_axis_set axes,
                         og_axis_set removed) {
-    return p->groups && !kernel->scans.count && kernel->axes == axes &&
+    return p->groups && kernel->reductions.count && !kernel->scans.count && kernel->axes == axes &&
            __builtin_popcount(removed) == 1 && !(removed & kernel->kept) &&
            !(axes & og_ragged_axes(p->schedule->signature)) && !has_group(p->schedule, removed) &&
            (!kernel->group_axes || kernel->group_axes == removed);
@@ -48,7 +48,7 @@ static struct moment place_reduction(const struct partitioner *p, const struct i
     int at = ready.kernel;
     for (; at < p->strategy->steps.count; at++) {
         struct kernel *kernel = p->strategy->steps.items[at];
-        if (kernel->family != OG_NESTED || kernel->is_sealed)
+        if (kernel->family != OG_NESTED || kernel->is_sealed || kernel->looped)
             continue;
         if (kernel->axes == (kept | removed) && kernel->kept == kept && !kernel->scan_loop &&
             (!kernel->scans.count || may_reduce_with(p, kernel->scans.items[0])))
@@ -71,8 +71,8 @@ static struct moment place_reduction(const struct partitioner *p, const struct i
 static bool takes_scan(const struct partitioner *p, const struct kernel *kernel,
                        const struct ir_value *scan, og_axis_set axes, og_axis_set kept) {
     og_axis_set loop = p->strategy->placements[scan->id].serial;
-    return kernel->family == OG_NESTED && !kernel->is_sealed && kernel->axes == axes &&
-           kernel->kept == kept && !kernel->group_axes &&
+    return kernel->family == OG_NESTED && !kernel->is_sealed && !kernel->looped &&
+           kernel->axes == axes && kernel->kept == kept && !kernel->group_axes &&
            (!kernel->reductions.count || may_reduce_with(p, scan)) &&
            (!loop || !kernel->scan_loop || loop == kernel->scan_loop) &&
            (!kernel->scans.count || scans_are_parallel(kernel->scans.items[0], scan));

@@ -109,10 +109,11 @@ static struct part describe(const struct storing *s, const struct ir_value *valu
         part.direct |= theirs.direct;
         part.is_bound |= theirs.is_bound;
     }
-    if (!part.read)
-        return (struct part){.direct = value->axes};
+    // A reduction along a position's axes meets other positions, which need not be in range.
     og_axis_set removed = value->kind == IR_REDUCE ? ir_axis_set(&value->list) : 0;
-    part.is_bound |= part.read & part.direct || removed & position_axes_of(s, part.read);
+    if (!part.read || removed & position_axes_of(s, part.read))
+        return (struct part){.direct = value->axes};
+    part.is_bound |= (part.read & part.direct) != 0;
     part.direct &= ~removed;
     return part;
 }
