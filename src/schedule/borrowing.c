@@ -20,11 +20,19 @@ static bool can_lend(const struct schedule *schedule, const struct kernel *kerne
            ragged_axis(schedule, kernel) == OG_NONE;
 }
 
-// The lender must have all that the value needs. That includes a temporary of the value's size, so
-// that a second one at most doubles the workspace.
+// By value id, what the kernel at that step reads anyway, or finds in an earlier one's results.
+static const bool *values_at_hand(const struct schedule *schedule, const struct strategy *strategy,
+                                  int step) {
+    bool *values = kernel_values(schedule, strategy->steps.items[step]);
+    for (int at = 0; at < step; at++)
+        for (int i = 0; i < strategy->steps.items[at]->reductions.count; i++)
+            values[strategy->steps.items[at]->reductions.items[i].result->id] = true;
+    return values;
+}
+
+// The value must need a temporary of its own size already, or the workspace might grow many times.
 static bool is_worth_lending(const struct schedule *schedule, const struct kernel *lender,
-                             const struct ir_value *value) {
-    const bool *at_hand = kernel_values(schedule, lender);
+                             const bool *at_hand, const struct ir_value *value) {
     bool *needed = new_value_set(schedule), has_math = false, has_room = false;
     needed[value->id] = true;
     add_inputs(schedule, lender, needed);
@@ -57,13 +65,23 @@ static bool borrow(struct schedule *schedule, const struct strategy *strategy, i
         struct kernel *lender = strategy->steps.items[at];
         if (!can_lend(schedule, lender, value))
             continue;
-        if (!is_worth_lending(schedule, lender, value))
+        if (!is_worth_lending(schedule, lender, values_at_hand(schedule, strategy, at), value))
             return false;
         lend(schedule, lender, value);
         VECTOR_PUSH(schedule->arena, strategy->steps.items[step]->borrowed, value);
         return true;
     }
     return false;
+}
+
+// An integer may be part of a position, which the lowering takes apart.
+static bool may_borrow(const struct schedule *schedule, const struct kernel *kernel,
+                       const struct ir_value *value) {
+    return value->kind == IR_OPERATOR &&
+           (og_type_is_float(value->type) || value->type == OPGEN_BOOL) &&
+           !(value->axes & ~kernel->axes & ~schedule->unrolled) &&
+           evaluates_operands(kernel, value) && is_repeated(schedule, kernel, value) &&
+           schedule->temporaries < OG_MAX_TEMPORARIES / 2;
 }
 
 // Only a value that an operator broadcasts is tried, as any other is a part of such a one.
@@ -74,11 +92,7 @@ static void borrow_for(struct schedule *schedule, const struct strategy *strateg
         const struct ir_value *user = schedule->graph.values.items[id];
         for (int i = 0; i < user->operand_count && used[id] && user->kind == IR_OPERATOR; i++) {
             const struct ir_value *value = user->operands[i];
-            if (value->kind == IR_OPERATOR && og_type_is_float(value->type) &&
-                user->axes & ~value->axes & kernel->axes &&
-                !(value->axes & ~kernel->axes & ~schedule->unrolled) &&
-                evaluates_operands(kernel, value) && is_repeated(schedule, kernel, value) &&
-                schedule->temporaries < OG_MAX_TEMPORARIES / 2 &&
+            if (user->axes & ~value->axes & kernel->axes && may_borrow(schedule, kernel, value) &&
                 borrow(schedule, strategy, step, value))
                 used = kernel_element_values(schedule, kernel);
         }
