@@ -213,6 +213,16 @@ static struct quotient divide(struct builder *b, struct ir_value *target, struct
     return quotient;
 }
 
+// Rounded up, in a way that no step can overflow. An extent of 0 may give 1.
+static struct ir_value *steps_within(struct builder *b, struct ir_value *extent,
+                                     struct ir_value *step) {
+    struct ir_value *one = build_number(b, OPGEN_I64, 1);
+    if (step == one)
+        return extent;
+    struct ir_value *last = build_integer(b, OG_SUB, extent, one);
+    return build_integer(b, OG_ADD, build_integer(b, OG_DIV, last, step), one);
+}
+
 static struct ir_value *either(struct builder *b, struct ir_value *condition, struct ir_value *x,
                                struct ir_value *y) {
     return condition ? build_select(b, condition, x, y) : x;
@@ -240,9 +250,8 @@ static struct quotient skip_through(struct gather *at, struct affine_term pivot,
     }
     struct ir_value *step = either(b, skips, stride, one),
                     *extent = extent_of(at, axes_of_term(window));
-    extent = build_integer(b, OG_ADD, extent, build_integer(b, OG_SUB, step, one));
-    struct ir_value *turn = new_index(at, (unsigned char)window.index->list.axes[0],
-                                      build_integer(b, OG_DIV, extent, step));
+    struct ir_value *turn =
+        new_index(at, (unsigned char)window.index->list.axes[0], steps_within(b, extent, step));
 
     struct ir_value *place = build_binary(b, OG_REM, target, stride);
     place = build_binary(b, OG_ADD, place, build_binary(b, OG_MUL, turn, stride));
@@ -275,10 +284,11 @@ static struct ir_value *undivided(struct gather *at, struct affine_term term,
     struct ir_value *less = build_integer(b, OG_SUB, divisor, build_number(b, OPGEN_I64, 1));
     int like = (unsigned char)term.index->list.axes[0];
     if (term.variable->op == OG_REM) {
-        struct ir_value *laps = build_integer(b, OG_ADD, extent_of(at, axes_of_term(term)), less);
-        struct ir_value *lap = new_index(at, like, build_integer(b, OG_DIV, laps, divisor));
+        struct ir_value *extent = extent_of(at, axes_of_term(term));
+        struct ir_value *lap = new_index(at, like, steps_within(b, extent, divisor));
         value = build_binary(b, OG_REM, build_integer(b, OG_SUB, value, term.shift), divisor);
-        value = build_binary(b, OG_REM, build_binary(b, OG_ADD, value, divisor), divisor);
+        value = build_select(b, build_with_number(b, OG_LT, value, 0),
+                             build_binary(b, OG_ADD, value, divisor), value);
         return build_binary(b, OG_ADD, value, build_binary(b, OG_MUL, lap, divisor));
     }
     struct ir_value *start = build_integer(b, OG_MUL, value, divisor);

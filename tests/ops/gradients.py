@@ -159,6 +159,19 @@ class Shapes(unittest.TestCase):
         with self.assertRaisesRegex(opgen.Error, "a stride that overflows along O"):
             ops.g(x, np.zeros((), "i8"), 2**62, dy, dx=True)
 
+    def test_a_step_far_beyond_the_tensor(self):
+        ops = compiled("""
+            op pool(x: f32[L], step: i64) -> (y: f32[O = 1]) {
+                axis K = 3;
+                y = sum(x[L = index(O) * step + index(K)] over K);
+            }
+            op wrap(x: f32[L], step: i64) -> (y: f32[L]) { y = x[L = index(L) % step]; }
+            grad of_pool of pool(x);
+            grad of_wrap of wrap(x);""")
+        x, step = np.float32([1, 2, 3, 4]), 2**63 - 1
+        np.testing.assert_array_equal(ops.of_pool(x, step, x[1:2], dx=True), [2, 2, 2, 0])
+        np.testing.assert_array_equal(ops.of_wrap(x, step, x, dx=True), x)
+
     def test_any_stride_and_dilation(self):
         ops = compiled("""
             op f(x: f32[L], w: f32[K], O: size, stride: i32, dilation: i32, offset: i32)
