@@ -99,11 +99,12 @@ static int inner_factor(const struct og_signature *signature, og_axis_set axes) 
 static struct placement in_thread(const struct schedule *schedule, const struct ir_value *reduction,
                                   struct nesting inner) {
     og_axis_set listed = ir_axis_set(&reduction->list);
-    struct placement placement = {
-        A_THREAD, .serial = listed & ~(reduction->is_compared ? 0 : schedule->unrolled)};
-    placement.factor = listed & og_ragged_axes(schedule->signature) ? RAGGED_FACTOR
-                       : reduction->is_compared
-                           ? INNER_FACTOR
+    // Unrolled terms are added in an order that follows their surroundings, but a loop's are not.
+    if (reduction->is_compared)
+        return (struct placement){A_THREAD, listed, .factor = INNER_FACTOR};
+    struct placement placement = {A_THREAD, .serial = listed & ~schedule->unrolled};
+    placement.factor = listed & og_ragged_axes(schedule->signature)
+                           ? RAGGED_FACTOR
                            : inner_factor(schedule->signature, placement.serial);
     if (!(inner.loops & placement.serial))
         placement.serial = is_small(schedule, listed) ? 0 : placement.serial;

@@ -415,6 +415,13 @@ class Copies(unittest.TestCase):
                 y = s == max(s[L = index(L) + index(J) else -inf] over J); }}""")
             equal(ops.f(self.x, self.w, 5), self.windows(exact, 5, -inf).argmax(-1) == 0, inner)
 
+    def test_copies_of_a_short_sum_agree_though_only_one_is_stored(self):
+        ops = compiled("""op f(x: f32[C, L], w: f32[K = 5]) -> (y: bool[C, L]) {
+            a = sum(w * (sin(x) * cos(x))[L = index(L) - index(K) else 1] over K);
+            b = sum(w * a[L = index(L) - index(K) else a] over K);
+            y = b[C = size(C) - 1 - index(C)] == max(b over C); }""")
+        equal(ops.f(self.x, self.w[:5]).sum(0), 1)
+
     def test_a_pool_passes_its_gradient_to_a_sum(self):
         ops = compiled("""op f(x: f32[N, L], w: f32[K], k: i32) -> (y: f32[N, L]) {
             axis J = k;
