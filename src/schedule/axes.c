@@ -140,14 +140,15 @@ static bool leaves_items_small(const struct schedule *schedule, og_axis_set unro
 // its neighbours.
 void choose_unrolled(struct schedule *schedule) {
     og_axis_set named = interleaved_axes(schedule->signature) | repeating_axes(schedule);
-    og_axis_set reduced_alone = 0, scanned = 0;
-    og_axis_set packed = 0; // along which fields share a word
+    og_axis_set reduced_alone = 0, ordered = 0; // the latter take their terms in turn
+    og_axis_set packed = 0;                     // along which fields share a word
     for (int id = 0; id < schedule->graph.values.count; id++) {
         const struct ir_value *value = schedule->graph.values.items[id];
         og_axis_set listed = value->kind == IR_SIZE ? 0 : ir_axis_set(&value->list);
         schedule->spanned |= value->axes;
         named |= listed;
-        scanned |= value->kind == IR_SCAN ? listed : 0;
+        ordered |=
+            value->kind == IR_SCAN || (value->kind == IR_REDUCE && value->is_compared) ? listed : 0;
         reduced_alone |= value->kind == IR_REDUCE && value->list.count == 1 ? listed : 0;
         if (value->kind == IR_OPERATOR && value->op == OG_SHR)
             packed |= value->operands[1]->axes & ~value->operands[0]->axes;
@@ -164,7 +165,7 @@ void choose_unrolled(struct schedule *schedule) {
         OG_EACH_BIT (axis, (extent <= TINY_EXTENT    ? named
                             : extent <= SHORT_EXTENT ? reduced_alone
                                                      : reduced_alone & packed & ~stored) &
-                               ~scanned)
+                               ~ordered)
             if (fixed_size(schedule, og_axis_bit(axis)) == extent &&
                 leaves_items_small(schedule, schedule->unrolled | og_axis_bit(axis)))
                 schedule->unrolled |= og_axis_bit(axis);
