@@ -242,9 +242,6 @@ static struct og_launch *add_launch(struct og_launches *launches, const struct o
     return launch;
 }
 
-// Blocks that start early go wherever the previous kernel leaves room. That is uneven, and only
-// harmless if they are brief, if they fill every multiprocessor anyway, or if their shared memory
-// spreads them out.
 static bool is_brief(const struct og_encoder *e) {
     double bytes = 0;
     OG_EACH_BIT (i, e->nest->space->memory)
@@ -255,6 +252,14 @@ static bool is_brief(const struct og_encoder *e) {
 static int64_t blocks_at_once(const struct og_encoder *e) {
     const struct og_device *device = e->planning->device;
     return (int64_t)device->multiprocessors * e->grid->together;
+}
+
+// Blocks that start early go wherever the previous kernel leaves room. That is uneven, and only
+// harmless if they are brief, if others follow them, or if their shared memory spreads them out.
+// Panels gain more from their head start than they lose, if they nearly fill the device.
+static bool may_start_early(const struct og_encoder *e) {
+    int64_t spare = e->nest->form.panels ? e->planning->device->multiprocessors : 0;
+    return e->nest->form.resident || e->launch->grid > blocks_at_once(e) - spare || is_brief(e);
 }
 
 // The next kernel's blocks would only wait among long-lived ones, and take their room.
@@ -312,8 +317,7 @@ static void encode_launch(const struct og_encoder *e) {
     launch->block = (unsigned)e->grid->block;
     launch->shared_bytes = (unsigned)e->grid->shared_bytes;
     launch->cooperative = launch->tiling.partials && og_team_waits(variant) && !e->grid->phased;
-    bool is_full = launch->grid > blocks_at_once(e) - e->planning->device->multiprocessors;
-    launch->overlaps = variant->overlaps && (e->nest->form.resident || is_full || is_brief(e));
+    launch->overlaps = variant->overlaps && may_start_early(e);
     launch->tiling.last_wave = first_to_release(e);
     encode_head(e);
     encode_arguments(e);
