@@ -29,7 +29,7 @@ $(pkgconfig_DATA) $(cmake_DATA): Makefile $(packaging_templates)
 	    $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
 # The manual keeps the source tree's layout, so that its links to other pages and to examples hold.
-manual_files = cd $(srcdir) && for file in *.md docs/*.md docs/peers/*/* $(EXTRA_DIST); do \
+manual_files = cd $(srcdir) && for file in *.md docs/*.md docs/peers/* $(EXTRA_DIST); do \
     case $$file in README.md | CHANGELOG.md | docs/* | examples/*) echo "$$file" ;; esac; done
 
 install-data-local:
