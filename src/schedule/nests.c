@@ -235,7 +235,7 @@ static bool needs_whole_trips(const struct lister *l, const struct body *body) {
     return false;
 }
 
-static void add_loose(struct lister *l, struct nest nest) {
+static void add_with_single_trips(struct lister *l, struct nest nest) {
     const struct body *body = l->has_loops ? lower_nest(l, nest) : NULL;
     nest.loops_singly = true;
     if (body && needs_whole_trips(l, body))
@@ -251,7 +251,7 @@ static void list_for_irregular_map(struct lister *l) {
         return;
     if (fills_vector(l, l->innermost)) {
         add_tiled(l, looped(l, 0, l->innermost, l->vector), axes, true);
-        add_loose(l, looped(l, 0, l->innermost, l->vector));
+        add_with_single_trips(l, looped(l, 0, l->innermost, l->vector));
     }
     if (is_moving && l->vector == MOST_IN_VECTOR)
         add_tiled(l, looped(l, 0, l->innermost, l->vector / 2), axes, false);

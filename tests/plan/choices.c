@@ -310,34 +310,35 @@ static void threads_follow_positions_and_not_the_batch(void **state) {
     assert_true(cost_of_differences(64, 512) < 1.2 * cost_of_differences(1, 32768));
 }
 
-static void a_table_of_pages_leaves_the_vectors_to_the_cache(void **state) {
-    (void)state;
-    const int64_t cache_shape[] = {2048, 16, 128}, table_shape[] = {32, 64}, y_shape[] = {32, 128};
-    opgen_tensor cache = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, 3, cache_shape),
-                 table = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, table_shape),
+// The elements in a vector, for an op that sums the rows of `x` which `at` names.
+static int gathering_vector(const char *source, int rank, const int64_t *x_shape,
+                            const int64_t *at_shape) {
+    const int64_t y_shape[] = {at_shape[0], x_shape[rank - 1]};
+    opgen_tensor x = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, rank, x_shape),
+                 at = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, at_shape),
                  y = opgen_contiguous((void *)((uintptr_t)3 << 40), OPGEN_F16, 2, y_shape);
     struct og_preview preview;
-    assert_ok(preview_source("op f(cache: f16[S, T, D], table: i32[B, P]) -> (y: f16[B, D]) "
-                             "{ y = sum(cache[S = table] over P, T); }",
-                             ARGS(NAMED(cache), NAMED(table), NAMED(y)), &preview));
+    assert_ok(preview_source(source, ARGS(NAMED(x), NAMED(at), NAMED(y)), &preview));
     const struct og_launch *launch = preview.launches.items;
-    assert_true(og_form_of(launch->kernel, launch->variant).vector > 1);
+    int vector = og_form_of(launch->kernel, launch->variant).vector;
     og_launches_free(&preview.launches);
+    return vector;
+}
+
+static void a_table_of_pages_leaves_the_vectors_to_the_cache(void **state) {
+    (void)state;
+    const char *source = "op f(x: f16[S, T, D], at: i32[B, P]) -> (y: f16[B, D]) "
+                         "{ y = sum(x[S = at] over P, T); }";
+    const int64_t x_shape[] = {2048, 16, 128}, at_shape[] = {32, 64};
+    assert_true(gathering_vector(source, 3, x_shape, at_shape) > 1);
 }
 
 static void a_sum_of_two_gathered_rows_moves_in_vectors(void **state) {
     (void)state;
-    const int64_t at_shape[] = {4096, 2}, y_shape[] = {4096, 1024};
-    opgen_tensor x = opgen_contiguous((void *)((uintptr_t)1 << 40), OPGEN_F16, 2, y_shape),
-                 at = opgen_contiguous((void *)((uintptr_t)2 << 40), OPGEN_I32, 2, at_shape),
-                 y = opgen_contiguous((void *)((uintptr_t)3 << 40), OPGEN_F16, 2, y_shape);
-    struct og_preview preview;
-    assert_ok(preview_source("op f(x: f16[M, D], at: i32[N, K]) -> (y: f16[N, D]) "
-                             "{ y = sum(x[M = at] over K); }",
-                             ARGS(NAMED(x), NAMED(at), NAMED(y)), &preview));
-    const struct og_launch *launch = preview.launches.items;
-    assert_int_equal(og_form_of(launch->kernel, launch->variant).vector, 8);
-    og_launches_free(&preview.launches);
+    const char *source = "op f(x: f16[M, D], at: i32[N, K]) -> (y: f16[N, D]) "
+                         "{ y = sum(x[M = at] over K); }";
+    const int64_t x_shape[] = {4096, 1024}, at_shape[] = {4096, 2};
+    assert_int_equal(gathering_vector(source, 2, x_shape, at_shape), 8);
 }
 
 static void a_padded_softmax_runs_along_its_rows(void **state) {
